@@ -1,0 +1,1 @@
+"""A self-hosted forge bot that measures, repairs and judges pull requests."""

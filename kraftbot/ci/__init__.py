@@ -1,0 +1,1 @@
+"""Telling CI that the infrastructure broke from CI that the code broke."""

@@ -1,0 +1,1 @@
+"""Reading what people write, and keeping what the pull request shows true."""

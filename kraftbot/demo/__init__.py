@@ -1,0 +1,1 @@
+"""A local stand-in for GitHub, shared by `kraftbot demo` and the tests."""

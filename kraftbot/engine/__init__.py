@@ -1,0 +1,1 @@
+"""The rules, as one pure transition. No I/O and no clock."""

@@ -1,0 +1,17 @@
+"""The two ways in which the outside world says no."""
+
+
+class Unavailable(Exception):
+    """Something we depend on is down or busy. The work is tried again, and nothing fails."""
+
+    def __init__(self, reason: str, *, retry_after: float | None = None) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+
+
+class Refused(Exception):
+    """The request was understood and turned down, so asking again would not help."""
+
+
+class NotFound(Refused):
+    """What the request named does not exist, or is no longer ours to see."""

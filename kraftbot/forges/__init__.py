@@ -1,0 +1,1 @@
+"""What kraftbot asks of a forge, and a folder per forge that answers."""

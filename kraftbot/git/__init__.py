@@ -1,0 +1,1 @@
+"""Mirrors, work trees, diffs and pushes."""

@@ -1,0 +1,78 @@
+"""Running git on the host, under no configuration but our own."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "TMPDIR")
+_PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTPS_PROXY", "NO_PROXY")
+_FIXED = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "LC_ALL": "C",
+}
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    authorization: str | None = field(default=None, repr=False)
+    """An HTTP Authorization value. It travels in git's environment, never in its arguments."""
+
+
+class GitError(Exception):
+    def __init__(self, verb: str, code: int, stdout: bytes, stderr: bytes) -> None:
+        self.code, self.stdout = code, stdout
+        self.stderr = stderr.decode(errors="replace").strip()
+        super().__init__(f"git {verb} failed: {self.stderr}")
+
+
+async def git(
+    git_dir: Path,
+    *args: str,
+    cwd: Path | None = None,
+    stdin: bytes | None = None,
+    env: Mapping[str, str] | None = None,
+    config: Mapping[str, str] | None = None,
+    ok: Collection[int] = (0,),
+) -> bytes:
+    """Run git on `git_dir` and return what it printed. Cancelling kills it."""
+    process = await asyncio.create_subprocess_exec(
+        "git",
+        *args,
+        cwd=cwd,
+        env={**_environment(config or {}), "GIT_DIR": str(git_dir), **(env or {})},
+        stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+        start_new_session=True,
+    )
+    try:
+        stdout, stderr = await process.communicate(stdin)
+    except asyncio.CancelledError:
+        # SIGTERM, so that git removes its lock files.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGTERM)
+        await process.wait()
+        raise
+    code = await process.wait()
+    if code not in ok:
+        raise GitError(args[0], code, stdout, stderr)
+    return stdout
+
+
+def _environment(config: Mapping[str, str]) -> dict[str, str]:
+    env = {name: os.environ[name] for name in _INHERITED + _PROXIES if name in os.environ}
+    settings = {"core.hooksPath": os.devnull, "gc.auto": "0", **config}
+    for index, (key, value) in enumerate(settings.items()):
+        env[f"GIT_CONFIG_KEY_{index}"] = key
+        env[f"GIT_CONFIG_VALUE_{index}"] = value
+    return {**env, **_FIXED, "GIT_CONFIG_COUNT": str(len(settings))}

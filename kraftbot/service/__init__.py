@@ -1,0 +1,1 @@
+"""The worker that drains the queue, and the wiring around it."""

@@ -1,0 +1,1 @@
+"""What must survive a crash: items, events, queued work and blobs."""

@@ -1,0 +1,1 @@
+"""Running a step's tasks, with a module per kind."""

@@ -1,0 +1,1 @@
+"""The HTTP side: intake, health and the operator's pages."""
