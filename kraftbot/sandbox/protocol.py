@@ -1,13 +1,18 @@
 """What every sandbox offers. Callers never touch a workspace's disk: it may be elsewhere."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from aiohttp import web
 
 MIB = 2**20
 RESULT_LIMIT = 8 * MIB
+
+Handler = Callable[["web.BaseRequest"], Awaitable["web.StreamResponse"]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,10 @@ class Paths:
     """A read-only folder that holds the command's `files`."""
     result: str
     """The task's result file, which it may write in place or by rename."""
+    tools: str = ""
+    """Holds each of the command's `tools` under its name."""
+    endpoint: str = ""
+    """The URL at which the command's `endpoint` answers, with no final slash."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,10 @@ class Command:
     network: bool = False
     """Public addresses, through the gateway."""
     limits: Limits = Limits()
+    endpoint: Handler | None = None
+    """Answers, in the server, what this task alone sends to `Paths.endpoint` while it runs."""
+    tools: Mapping[str, Path] = field(default_factory=dict)
+    """Folders of the host, by name, that the task may read and run."""
 
 
 class Ending(StrEnum):

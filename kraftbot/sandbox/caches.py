@@ -1,0 +1,78 @@
+"""Download caches. Every workspace has a copy of its own, so none can spoil another's."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import structlog
+
+from kraftbot.git import nofollow
+from kraftbot.git.blocking import in_thread
+from kraftbot.sandbox.runner import slug
+
+log = structlog.get_logger()
+
+_FOLDER = ".downloads"
+_VARIABLES = {
+    "PIP_CACHE_DIR": "pip",
+    "UV_CACHE_DIR": "uv",
+    "npm_config_cache": "npm",
+    "GOMODCACHE": "go",
+    "CARGO_HOME": "cargo",
+}
+
+
+def cache_variables(home: str) -> dict[str, str]:
+    places = {name: f"{home}/{_FOLDER}/{tool}" for name, tool in _VARIABLES.items()}
+    # HOME and the tree are separate mounts, and uv warns each time that it cannot link.
+    return {**places, "UV_LINK_MODE": "copy"}
+
+
+class Caches:
+    """Both methods are for a `home` in which no task is running."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def lend(self, name: str, home: Path) -> None:
+        """Give `home` a copy of the shared cache, unless it has downloads already."""
+        shared, own = self._root / slug(name), home / _FOLDER
+        if shared.exists() and not os.path.lexists(own):
+            async with self._locks[name]:
+                await in_thread(_copy, shared, own, home.with_name("copying"))
+
+    async def keep(self, name: str, home: Path, since_ns: int) -> None:
+        """Make `home`'s downloads the shared cache, if it has downloaded anything of late."""
+        shared, own = self._root / slug(name), home / _FOLDER
+        if await in_thread(_has_news, own, since_ns):
+            async with self._locks[name]:
+                self._root.mkdir(exist_ok=True)
+                await in_thread(_copy, own, shared, home.with_name("copying"))
+
+
+def _has_news(folder: Path, since_ns: int) -> bool:
+    try:
+        entries = nofollow.walk(folder)
+        return nofollow.is_folder(folder) and any(e.st_ctime_ns >= since_ns for *_, e in entries)
+    except (OSError, nofollow.Unsafe):
+        return False
+
+
+def _copy(source: Path, target: Path, scratch: Path) -> None:
+    """`target` is never seen half made. A cache only saves time, so failing is no error."""
+    share_blocks = ["--reflink=auto"] if sys.platform == "linux" else []
+    nofollow.remove(scratch)
+    scratch.mkdir()
+    try:
+        copy = ["cp", "-a", *share_blocks, str(source), str(scratch / "new")]
+        subprocess.run(copy, check=True, capture_output=True)
+        if target.exists():
+            target.rename(scratch / "old")
+        (scratch / "new").rename(target)
+    except (OSError, subprocess.CalledProcessError) as error:
+        log.warning("cache_not_copied", source=str(source), error=str(error))
+    nofollow.remove(scratch)

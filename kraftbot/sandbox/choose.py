@@ -1,0 +1,135 @@
+"""Turning the operator's settings into a sandbox."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from kraftbot.errors import Unavailable
+from kraftbot.git.blocking import in_thread
+from kraftbot.sandbox.addresses import AllowList
+from kraftbot.sandbox.bubblewrap import Bubblewrap, find_bubblewrap
+from kraftbot.sandbox.control import Launcher
+from kraftbot.sandbox.host import Host
+from kraftbot.sandbox.local import LocalSandbox
+from kraftbot.sandbox.protocol import Sandbox, SandboxMissing
+from kraftbot.sandbox.runner import Runner
+
+if TYPE_CHECKING:
+    from kraftbot.sandbox.docker import Engine
+
+SandboxName = Literal["auto", "bubblewrap", "docker", "host"]
+
+_NO_ENGINE = (
+    "No container engine was found. Start Docker or `podman system service`, "
+    "and set DOCKER_HOST to its Unix socket if that is not in the usual place."
+)
+
+
+@dataclass(frozen=True)
+class SandboxSettings:
+    name: SandboxName
+    root: Path
+    """A folder of its own. Opening it ends the tasks of whoever had it before."""
+    hidden: Sequence[Path] = ()
+    """What no task may see, even inside a toolchain's folder."""
+    allow: Sequence[str] = ()
+    """Hosts and CIDR blocks that tasks with network may reach although they are not public."""
+    docker_url: str | None = None
+    worker_image: str = "kraftbot-worker"
+
+
+async def open_sandbox(settings: SandboxSettings) -> Sandbox:
+    """Raises `SandboxMissing` if no task could run, and ValueError for a bad `allow`."""
+    root = settings.root.resolve()
+    root.mkdir(parents=True, exist_ok=True)
+    root.chmod(0o700)
+    runners = _Runners(settings, root)
+    sandbox = LocalSandbox(root, runners)
+    try:
+        await in_thread(sandbox.recover)
+        await runners.check()
+    except BaseException:
+        await sandbox.close()
+        raise
+    return sandbox
+
+
+class _Runners:
+    """Each runner is made when a workspace first needs it, which keeps start-up short."""
+
+    def __init__(self, settings: SandboxSettings, root: Path) -> None:
+        self._settings, self._root = settings, root
+        self._launcher = Launcher(root, AllowList.parse(settings.allow))
+        self._bwrap: str | None = None
+        self._imageless: Runner | None = Host() if settings.name == "host" else None
+        self._engine: Engine | None = None
+        self._making = asyncio.Lock()
+
+    async def check(self) -> None:
+        name, why_not = self._settings.name, ""
+        if name in ("auto", "bubblewrap"):
+            try:
+                self._bwrap = await in_thread(find_bubblewrap)
+            except SandboxMissing as missing:
+                if name == "bubblewrap":
+                    raise
+                why_not = f"{missing} Or use containers: "
+        if name == "docker" or why_not:
+            try:
+                await self._docker().connect()
+            except (SandboxMissing, Unavailable) as error:
+                mend = "" if isinstance(error, SandboxMissing) else f". {_NO_ENGINE}"
+                raise SandboxMissing(f"{why_not}{error}{mend}") from error
+        elif name == "auto" and self._used_containers.exists():
+            with contextlib.suppress(SandboxMissing, Unavailable):
+                await self._docker().connect()
+
+    async def for_image(self, image: str | None) -> Runner:
+        name = self._settings.name
+        if name in ("host", "bubblewrap") or (self._bwrap and not image):
+            return await self._without_image()
+        engine, worker = self._docker(), self._settings.worker_image
+        self._used_containers.touch()
+        # Under a bare name, a registry would give us a stranger's worker image.
+        pull = bool(image and image != worker) or "/" in worker
+        return await engine.image(image or worker, pull=pull)
+
+    async def close(self) -> None:
+        if self._engine:
+            await self._engine.close()
+
+    @property
+    def _used_containers(self) -> Path:
+        """Tells the next start that there may be containers to remove."""
+        return self._root / "used-containers"
+
+    async def _without_image(self) -> Runner:
+        async with self._making:
+            if self._imageless is None:
+                assert self._bwrap
+                self._imageless = await in_thread(
+                    Bubblewrap, self._bwrap, self._root, self._settings.hidden, self._launcher
+                )
+            return self._imageless
+
+    def _docker(self) -> "Engine":
+        if self._engine is None:
+            url = self._settings.docker_url or _usual_engine()
+            # Workspaces and the launcher's socket reach a container as bind mounts.
+            if url is None or not url.startswith("unix://"):
+                raise SandboxMissing(_NO_ENGINE)
+            from kraftbot.sandbox.docker import Engine
+
+            self._engine = Engine(url, self._root, self._launcher)
+        return self._engine
+
+
+def _usual_engine() -> str | None:
+    own = os.environ.get("XDG_RUNTIME_DIR", "/run")
+    sockets = ("/var/run/docker.sock", f"{own}/docker.sock", f"{own}/podman/podman.sock")
+    usable = (f"unix://{path}" for path in sockets if os.access(path, os.W_OK))
+    return os.environ.get("DOCKER_HOST") or next(usable, None)

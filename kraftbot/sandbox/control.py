@@ -1,0 +1,126 @@
+"""The server's end of the launcher's socket."""
+
+import asyncio
+import contextlib
+import marshal
+import os
+import re
+import socket
+from collections.abc import AsyncIterator, Awaitable
+from pathlib import Path
+
+from kraftbot.errors import Unavailable
+from kraftbot.git.blocking import in_thread
+from kraftbot.sandbox.addresses import AllowList
+from kraftbot.sandbox.environment import proxy_variables
+from kraftbot.sandbox.gateway import serving_proxy
+from kraftbot.sandbox.kit import KIT, build_kit, launcher_argv
+from kraftbot.sandbox.launcher import CONTROL
+from kraftbot.sandbox.mounts import ENDPOINT_PORT, PROXY, PROXY_PORT, Mount
+from kraftbot.sandbox.processes import listed, readable
+from kraftbot.sandbox.protocol import Exit
+from kraftbot.sandbox.runner import Job, Stdio, exited, not_started
+from kraftbot.sandbox.serving import serving_endpoint
+from kraftbot.sandbox.watchdog import over_limit
+
+_START_SECONDS = 60
+
+
+class Launcher:
+    def __init__(self, root: Path, allowed: AllowList) -> None:
+        self._folder, self._allowed = root / "launcher", allowed
+        self._kit: Path | None = None
+        self._building = asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def control(self, job: Job) -> AsyncIterator["Control"]:
+        async with self._building:
+            self._kit = self._kit or await in_thread(build_kit, self._folder)
+        async with contextlib.AsyncExitStack() as stack:
+            yield await in_thread(Control, job, self._kit, self._allowed, stack)
+
+
+class Control:
+    """One task's launcher. Making one blocks."""
+
+    def __init__(
+        self, job: Job, kit: Path, allowed: AllowList, stack: contextlib.AsyncExitStack
+    ) -> None:
+        self._job, self._allowed, self._stack = job, allowed, stack
+        folder = job.folders.run / "control"
+        self.argv = launcher_argv(kit)
+        self.mounts = [Mount(kit, KIT), Mount(folder, CONTROL)]
+        self._proc = -1
+        folder.mkdir()
+        (folder / "order").write_bytes(marshal.dumps(_order(job)))
+        self._socket = stack.enter_context(_listen(folder))
+
+    async def hand_over(self, stdio: Stdio, *, died: Awaitable[object]) -> None:
+        """Serve the launcher's ports and let it start the task, unless it has `died` first."""
+        await self._accept(died)
+        await readable(self._socket.fileno())
+        _, fds, _, _ = socket.recv_fds(self._socket, 1, 3)
+        if not fds:
+            raise Unavailable("The sandbox's launcher ended before it could start the task.")
+        for fd in fds:
+            os.set_inheritable(fd, False)
+        self._proc = fds[0]
+        self._stack.callback(os.close, self._proc)
+        listeners = [self._stack.enter_context(socket.socket(fileno=fd)) for fd in fds[1:]]
+        if self._job.command.network:
+            await self._stack.enter_async_context(serving_proxy(listeners[0], self._allowed))
+        if handler := self._job.command.endpoint:
+            await self._stack.enter_async_context(serving_endpoint(listeners[-1], handler))
+        socket.send_fds(self._socket, [b"."], stdio)
+
+    async def report(self) -> Exit | None:
+        """How the task ended, or None if the launcher ended without saying."""
+        await readable(self._socket.fileno())
+        try:
+            said = self._socket.recv(256).decode(errors="replace")
+        except ConnectionError:
+            return None
+        if found := re.fullmatch(r"exited (-?[0-9]+)\n", said):
+            return exited(int(found[1]))
+        if found := re.fullmatch(r"over_limit (memory|processes)\n", said):
+            return over_limit(found[1], self._job.command.limits)
+        if found := re.fullmatch(r"not_started (.*)\n", said):
+            return not_started(self._job.command.argv[0], found[1].lower())
+        return None
+
+    def processes(self) -> list[str]:
+        return listed(f"/proc/self/fd/{self._proc}")
+
+    async def _accept(self, died: Awaitable[object]) -> None:
+        waits = [asyncio.ensure_future(w) for w in (readable(self._socket.fileno()), died)]
+        try:
+            await asyncio.wait(waits, timeout=_START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
+            _, cause = await asyncio.gather(*waits, return_exceptions=True)
+        # The first to connect is the launcher, since the task does not exist yet. Nobody else may.
+        with self._socket as listener:
+            try:
+                self._socket = self._stack.enter_context(listener.accept()[0])
+            except BlockingIOError:
+                raise Unavailable(f"The sandbox's launcher did not start: {cause}") from None
+
+
+def _order(job: Job) -> tuple[list[str], str, dict[str, str], list[int]]:
+    command = job.command
+    env = {**(proxy_variables(PROXY) if command.network else {}), **job.env}
+    wanted = {PROXY_PORT: command.network, ENDPOINT_PORT: command.endpoint}
+    ports = [port for port, used in wanted.items() if used]
+    return list(map(str, command.argv)), job.cwd, {k: str(v) for k, v in env.items()}, ports
+
+
+def _listen(folder: Path) -> socket.socket:
+    # By way of a descriptor, because a socket's path may not be longer than 107 bytes.
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        listener = socket.create_server(f"/proc/self/fd/{fd}/socket", family=socket.AF_UNIX)
+    finally:
+        os.close(fd)
+    listener.setblocking(False)
+    return listener

@@ -1,0 +1,72 @@
+"""Finding, awaiting and ending the processes that we started."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from kraftbot.sandbox.runner import Folders, digest
+
+MARK = "KRAFT_SANDBOX_TASK"
+_GIVE_UP_SECONDS = 10
+
+
+def mark(folders: Folders) -> str:
+    """Set as `MARK` on a task's first process, so that it can be found after a crash."""
+    return installation_mark(folders.workspace.parent) + digest(folders.run)
+
+
+def installation_mark(workspaces: Path) -> str:
+    """How every mark of one installation begins."""
+    return f"{digest(workspaces)}-"
+
+
+def listed(proc: str) -> list[str]:
+    try:
+        return [f"{proc}/{name}" for name in os.listdir(proc) if name.isdigit()]  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def marked(beginning: str) -> list[str]:
+    needle = f"\0{MARK}={beginning}".encode()
+    found = []
+    for process in listed("/proc"):
+        with contextlib.suppress(OSError):
+            if needle in b"\0" + Path(process, "environ").read_bytes():
+                found.append(process)
+    return found
+
+
+def end_marked(beginning: str) -> None:
+    deadline = time.monotonic() + _GIVE_UP_SECONDS
+    while (processes := marked(beginning)) and time.monotonic() < deadline:
+        for process in processes:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(Path(process).name), signal.SIGKILL)
+        time.sleep(0.005)
+
+
+async def readable(fd: int) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(fd, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(fd)
+
+
+async def finished(process: subprocess.Popen[bytes]) -> int:
+    """asyncio's own subprocesses cost a thread each, and uvloop's a full fork."""
+    if process.poll() is None and hasattr(os, "pidfd_open"):
+        fd = os.pidfd_open(process.pid)
+        try:
+            await readable(fd)
+        finally:
+            os.close(fd)
+    while (status := process.poll()) is None:
+        await asyncio.sleep(0.01)
+    return status
