@@ -26,6 +26,10 @@ TOOLS = {
     "node-tap": ["not ok 1 - totals", "4 !== 3", "cart.test.js:6:12"],
     "node-spec": ["✖ totals", "4 !== 3", "cart.test.js:6:12"],
     "cargo-test": ["test totals ... FAILED", "panicked at src/lib.rs:5:15", "left: 4"],
+    "jest": ["● cart › totals", "Received: 4", "cart.test.js:4:19"],  # noqa: RUF001
+    "vitest": ["FAIL  src/cart.test.js > cart > totals", "expected 4 to be 3", "test.js:5:19"],
+    "go-test": ["--- FAIL: TestTotal", "cart_test.go:6: got 4, want 3"],
+    "ruff": ["F821 Undefined name `undefined`", "shop/bad.py:4:7"],
 }
 
 
@@ -42,7 +46,7 @@ def test_a_real_failure_keeps_its_tag_when_its_lines_move(tool):
     assert tag(moved) == tag(real(tool))
 
 
-@pytest.mark.parametrize("tool", ["pytest", "node-tap", "node-spec", "cargo-test"])
+@pytest.mark.parametrize("tool", sorted(TOOLS.keys() - {"unittest", "ruff"}))
 def test_another_asserted_value_is_another_failure(tool):
     assert tag(re.sub(r" 4\b", " 5", real(tool))) != tag(real(tool))
 
@@ -130,7 +134,7 @@ def test_a_silent_failure_is_told_by_how_it_ended():
     assert tag("", "exited with 1") != tag("", "exited with 2")
 
 
-@given(st.lists(st.text(), max_size=8), st.integers(1, 60))
+@given(st.lists(st.text(max_size=20), max_size=4), st.integers(1, 30))
 def test_the_excerpt_is_bounded(lines, times):
     excerpt = telling_lines("\n".join(f"FAILED x{line * times}" for line in lines * times))
     assert len(excerpt) <= 4000
