@@ -1,4 +1,4 @@
-"""The base of every immutable record."""
+"""The bases of every record."""
 
 from typing import Any, Self
 
@@ -15,3 +15,9 @@ class Value(BaseModel):
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         # Every transition copies its item; sharing what cannot change keeps that cheap.
         return self
+
+
+class State(BaseModel):
+    """The base of what a transition changes, always on its own copy."""
+
+    model_config = ConfigDict(defer_build=True)
