@@ -1,0 +1,185 @@
+"""Items and their events, and the transaction that moves an item on."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, update
+
+from kraftbot.engine.inputs import Input, PullSeen, StepFinished, World
+from kraftbot.engine.item import Item
+from kraftbot.engine.transition import transition
+from kraftbot.engine.turn import Event
+from kraftbot.store import queue, tallies
+from kraftbot.store.database import upsert
+from kraftbot.store.schema import displays, events, items
+from kraftbot.store.schema import queue as queue_table
+
+_THIS = items.c.key == bindparam("item")
+_LOAD = select(items.c.state).where(_THIS)
+_UPDATE = update(items).where(_THIS)
+_ADD_EVENTS = insert(events)
+
+
+@dataclass(frozen=True)
+class Listed:
+    key: str
+    name: str
+    title: str
+    status: str
+    reason: str | None
+    head_sha: str
+    updated_at: float
+
+
+_LIST = select(*(items.c[name] for name in Listed.__annotations__))
+
+
+@dataclass
+class Applied:
+    item: Item | None
+    events: list[Event] = field(default_factory=list)
+    postings: list[queue.Posting] = field(default_factory=list)
+
+
+def load(db: Connection, key: str) -> Item | None:
+    state = db.scalar(_LOAD, {"item": key})
+    return Item.model_validate_json(state) if state else None
+
+
+def apply(db: Connection, key: str, news: Sequence[Input], now: float, daily_usd: float) -> Applied:
+    """Run the rules, and store the item, its events and its effects together."""
+    stored = load(db, key)
+    applied = Applied(stored)
+    effects = []
+    if billed := sum(each.billed_usd for each in news if isinstance(each, StepFinished)):
+        tallies.spend(db, billed, now)
+    world = World(now, daily_usd - tallies.spent_today(db, now))
+    for each in news:
+        if applied.item or (isinstance(each, PullSeen) and each.pull.state == "open"):
+            moved = transition(applied.item, each, world)
+            applied.item = moved.item
+            applied.events += moved.events
+            effects += moved.effects
+    if applied.item is None:
+        return applied
+    if stored:
+        db.execute(_UPDATE, {"item": key, **_columns(applied.item)})
+    else:
+        db.execute(insert(items), {"key": key, **_columns(applied.item)})
+    if applied.events:
+        db.execute(_ADD_EVENTS, [_event_row(key, event) for event in applied.events])
+    applied.postings = queue.post(db, key, effects, now)
+    return applied
+
+
+def _columns(item: Item) -> dict[str, Any]:
+    return {
+        "state": item.model_dump_json(),
+        "repo_key": item.pull.repo.key,
+        "name": item.name,
+        "title": item.pull.title,
+        "status": item.status,
+        "reason": item.reason,
+        "stop_kind": item.stop.kind if item.stop else None,
+        "head_sha": item.head.sha,
+        "is_open": item.pull.state == "open",
+        "created_at": item.created_at,
+        "updated_at": item.updated_at,
+    }
+
+
+def _event_row(key: str, event: Event) -> dict[str, Any]:
+    payload = to_json(event.payload).decode()
+    return {"item_key": key, "type": event.type, "at": event.at, "payload": payload}
+
+
+def history(db: Connection, key: str) -> list[Event]:
+    rows = db.execute(select(events).where(events.c.item_key == key).order_by(events.c.id))
+    return [Event(row.type, row.at, json.loads(row.payload)) for row in rows]
+
+
+def listing(
+    db: Connection,
+    *,
+    status: str | None = None,
+    search: str = "",
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Listed]:
+    """What waits for a person first, and then the most recently changed."""
+    waiting_first = case((items.c.status == "needs_human", 0), else_=1)
+    query = _LIST.order_by(waiting_first, items.c.updated_at.desc()).limit(limit).offset(offset)
+    if status:
+        query = query.where(items.c.status == status)
+    if search:
+        query = query.where(items.c.name.icontains(search, autoescape=True))
+    return [Listed(*row) for row in db.execute(query)]
+
+
+def named(db: Connection, name: str) -> list[Listed]:
+    """The items called `owner/repo#n`: one for each forge that has it."""
+    query = _LIST.where(func.lower(items.c.name) == name.lower())
+    return [Listed(*row) for row in db.execute(query.order_by(items.c.updated_at.desc()))]
+
+
+def open_in(db: Connection, repo_key: str, head_sha: str | None = None) -> list[Listed]:
+    query = _LIST.where(items.c.repo_key == repo_key, items.c.is_open)
+    if head_sha:
+        query = query.where(items.c.head_sha == head_sha)
+    return [Listed(*row) for row in db.execute(query)]
+
+
+def awaiting_rules(db: Connection, repo_key: str) -> list[str]:
+    """The items that a change on the default branch may set free."""
+    waits = (items.c.stop_kind == "config") | (items.c.status == "queued")
+    return list(db.scalars(select(items.c.key).where(items.c.repo_key == repo_key, waits)))
+
+
+@dataclass(frozen=True)
+class KnownRepo:
+    key: str
+    first_seen: float
+    last_active: float
+
+
+def repos(db: Connection) -> list[KnownRepo]:
+    query = select(items.c.repo_key, func.min(items.c.created_at), func.max(items.c.updated_at))
+    return [KnownRepo(*row) for row in db.execute(query.group_by(items.c.repo_key))]
+
+
+def latest_in(db: Connection, repo_key: str) -> Item | None:
+    query = select(items.c.key).where(items.c.repo_key == repo_key)
+    key = db.scalar(query.order_by(items.c.updated_at.desc()).limit(1))
+    return load(db, key) if key else None
+
+
+def counts(db: Connection) -> dict[str, int]:
+    rows = db.execute(select(items.c.status, func.count()).group_by(items.c.status))
+    return {status: count for status, count in rows}  # noqa: C416
+
+
+def in_use(db: Connection, since: float) -> set[str]:
+    """The items that are at work, or that are open and have changed since then."""
+    recent = items.c.is_open & (items.c.updated_at >= since)
+    return set(db.scalars(select(items.c.key).where(recent | (items.c.status == "active"))))
+
+
+def forget(db: Connection, before: float) -> None:
+    """Delete the items of closed pull requests and of local runs that last changed before then."""
+    over = ~items.c.is_open | items.c.key.startswith("local-")
+    old = select(items.c.key).where(over, items.c.updated_at < before)
+    for column in (events.c.item_key, displays.c.item_key, queue_table.c.subject, items.c.key):
+        db.execute(delete(column.table).where(column.in_(old)))
+
+
+def load_display(db: Connection, key: str) -> str | None:
+    state: str | None = db.scalar(select(displays.c.state).where(displays.c.item_key == key))
+    return state
+
+
+def save_display(db: Connection, key: str, state: str) -> None:
+    statement = upsert(db, displays).values(item_key=key, state=state)
+    db.execute(statement.on_conflict_do_update(index_elements=["item_key"], set_={"state": state}))
