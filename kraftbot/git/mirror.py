@@ -1,0 +1,179 @@
+"""One bare copy of each repository, which only the host ever writes to."""
+
+import asyncio
+import hashlib
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kraftbot.errors import Unavailable
+from kraftbot.git.command import GitError, Remote, git
+
+_STALL_SECONDS = "60"
+
+
+def as_text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def remote_config(remote: Remote) -> dict[str, str]:
+    config = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": _STALL_SECONDS}
+    if remote.authorization:
+        config[f"http.{remote.url}.extraHeader"] = f"Authorization: {remote.authorization}"
+    return config
+
+
+@dataclass(frozen=True)
+class Author:
+    name: str
+    email: str
+
+
+@dataclass(frozen=True)
+class TreeEntry:
+    path: str
+    mode: str
+    blob: str
+
+
+class Conflict(Exception):
+    def __init__(self, paths: Sequence[str]) -> None:
+        super().__init__(", ".join(paths))
+
+
+class Mirror:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._writing = asyncio.Lock()
+        self._is_sound = False
+
+    async def git(self, *args: str, **options: Any) -> bytes:
+        return await git(self.path, *args, **options)
+
+    async def _line(self, *args: str, **options: Any) -> str:
+        return as_text(await self.git(*args, **options)).strip()
+
+    async def fetch(self, remote: Remote, refs: Sequence[str]) -> list[str]:
+        """Bring these refs up to date, and return the commit of each."""
+        # Under names of our own, since `a` and `a/b` cannot both be refs.
+        local = [f"refs/fetched/{hashlib.sha256(ref.encode()).hexdigest()[:24]}" for ref in refs]
+        refspecs = dict.fromkeys(f"+{ref}:{name}" for ref, name in zip(refs, local, strict=True))
+        quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance")
+        async with self._writing:
+            await self._make_sound()
+            try:
+                await self.git(
+                    "fetch", *quiet, "--", remote.url, *refspecs, config=remote_config(remote)
+                )
+            except GitError as error:
+                self._is_sound = False
+                raise Unavailable(f"the repository could not be fetched: {error.stderr}") from None
+            return (await self._line("rev-parse", *local)).split()
+
+    async def _make_sound(self) -> None:
+        if not self._is_sound:
+            await asyncio.to_thread(self._clear_locks)
+            await self.git("init", "--quiet", "--bare", "--template=")
+            self._is_sound = True
+
+    def _clear_locks(self) -> None:
+        """A crash leaves git's locks behind, and nobody else writes refs here."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        for lock in (*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")):
+            lock.unlink(missing_ok=True)
+
+    async def has(self, commit: str) -> bool:
+        found = await self.git(
+            "rev-parse", "-q", "--verify", f"{commit}^{{commit}}", ok=(0, 1, 128)
+        )
+        return bool(found)
+
+    async def merge_base(self, one: str, other: str) -> str | None:
+        return await self._line("merge-base", one, other, ok=(0, 1)) or None
+
+    async def is_ancestor(self, earlier: str, later: str) -> bool:
+        return await self.merge_base(earlier, later) == earlier
+
+    async def lost_from(self, head: str, commit: str) -> bool:
+        """Whether `head` has neither this commit nor a rebased copy of it."""
+        if not await self.has(commit):
+            return False
+        return (await self._line("cherry", head, commit, f"{commit}^")).startswith("+")
+
+    async def entries(self, commit: str, *within: str) -> list[TreeEntry]:
+        listing = as_text(await self.git("ls-tree", "-r", "-z", commit, "--", *within))
+        rows = (row.partition("\t") for row in listing.split("\0")[:-1])
+        return [TreeEntry(path, facts[:6], facts.rpartition(" ")[2]) for facts, _, path in rows]
+
+    async def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
+        if not ids:
+            return {}
+        batch = await self.git("cat-file", "--batch", stdin="\n".join(ids).encode() + b"\n")
+        contents, position = {}, 0
+        while position < len(batch):
+            start = batch.index(b"\n", position) + 1
+            id, _, size = batch[position:start].decode().split()
+            contents[id] = batch[start : start + int(size)]
+            position = start + int(size) + 1
+        return contents
+
+    async def files(
+        self, commit: str, *within: str, suffixes: tuple[str, ...]
+    ) -> Mapping[str, bytes]:
+        """The contents of regular files, by path."""
+        entries = await self.entries(commit, *within)
+        wanted = [e for e in entries if e.mode.startswith("100") and e.path.endswith(suffixes)]
+        contents = await self.blobs({entry.blob for entry in wanted})
+        return {entry.path: contents[entry.blob] for entry in wanted}
+
+    async def commit(self, tree: str, parents: Sequence[str], message: str, author: Author) -> str:
+        options = [option for parent in parents for option in ("-p", parent)]
+        identity = {"user.name": author.name, "user.email": author.email}
+        return await self._line(
+            "commit-tree", tree, *options, stdin=message.encode(), config=identity
+        )
+
+    async def merge(self, ours: str, theirs: str) -> str:
+        """The merged tree. Raises `Conflict`."""
+        options = ("--write-tree", "--name-only", "--no-messages", "-z")
+        try:
+            return as_text(await self.git("merge-tree", *options, ours, theirs)).split("\0")[0]
+        except GitError as error:
+            if error.code != 1 or not error.stdout:
+                raise
+            raise Conflict(list(filter(None, as_text(error.stdout).split("\0")[1:]))) from None
+
+    async def pack(self, commit: str, parents: Sequence[str]) -> bytes:
+        """All that a copy which has the parents lacks of this commit."""
+        wanted = "".join([f"{commit}\n", *(f"^{parent}\n" for parent in parents)])
+        return await self.git("pack-objects", "--revs", "--stdout", "-q", stdin=wanted.encode())
+
+    async def unpack(self, pack: bytes) -> None:
+        await self.git("unpack-objects", "-q", stdin=pack)
+
+    async def tidy(self) -> None:
+        async with self._writing:
+            await self.git(
+                "gc", "--auto", "--quiet", config={"gc.auto": "2000", "gc.autoDetach": "false"}
+            )
+
+    async def delete(self) -> None:
+        async with self._writing:
+            self._is_sound = False
+            await asyncio.to_thread(shutil.rmtree, self.path)
+
+
+class Mirrors:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._open: dict[str, Mirror] = {}
+
+    def of(self, repo_key: str) -> Mirror:
+        if repo_key not in self._open:
+            self._open[repo_key] = Mirror(self._root / f"{repo_key}.git")
+        return self._open[repo_key]
+
+    def on_disk(self) -> list[str]:
+        return [path.stem for path in self._root.glob("*.git")]
