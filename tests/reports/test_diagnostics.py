@@ -197,6 +197,7 @@ CRASHED = {
         ("checkstyle", "<checkstyle><file><exception/></file></checkstyle>", "crashed"),
         ("checkstyle", BOMB, "entities"),
         ("junit", BOMB, "entities"),
+        ("junit", '<!DOCTYPE a [<!ATTLIST testcase name CDATA "a">]><testsuite/>', "DOCTYPE"),
         ("junit", "<testsuite><testcase", "unclosed token"),
         ("junit", '<?xml version="1.0" encoding="nope"?><testsuite/>', "unknown encoding"),
         pytest.param("junit", "<testsuite>" * 2000 + "</testsuite>" * 2000, "nests", id="deep-xml"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from kraftbot.engine.logtext import clip
 from kraftbot.tasks.reports.model import LEVELS, BadReport, Diagnostic
 from kraftbot.tasks.reports.parsing import line_number, parse_xml
 
@@ -14,7 +15,7 @@ def read_checkstyle(data: bytes) -> Iterator[Diagnostic]:
     for file in root.iterfind("file"):
         for error in file.iterfind("error"):
             if error.get("severity") != "ignore":
-                yield _diagnostic(error, file.get("name", ""))
+                yield _diagnostic(error, clip(file.get("name", ""), 1000))
 
 
 def _diagnostic(error: Element, path: str) -> Diagnostic:

@@ -35,9 +35,10 @@ def parse_json(model: type[_Model], text: str, name: str) -> _Model:
 
 def parse_xml(data: bytes, name: str, roots: tuple[str, ...]) -> Element:
     try:
-        root = ElementTree.fromstring(data.lstrip())
+        # Default attributes multiply as entities do, so no DTD is allowed at all.
+        root = ElementTree.fromstring(data.lstrip(), forbid_dtd=True)
     except DefusedXmlException as error:
-        raise BadReport(f"the {name} report declares XML entities, which are refused") from error
+        raise BadReport(f"the {name} report has a DOCTYPE, which could declare entities") from error
     except (ParseError, LookupError, ValueError) as error:  # The latter two: unknown encodings.
         raise _broken(name, str(error), text_of(data[:200])) from error
     for element in root.iter():

@@ -145,7 +145,7 @@ def _diagnostic(result: _Result, run: _Run) -> Diagnostic:
     return Diagnostic(
         message=_text(result.message, rule),
         level=_level(result, rule),
-        rule=rule_id or rule.id or "",
+        rule=clip(rule_id or rule.id or ""),
         path=_path(place.artifact_location, run) if place.artifact_location else "",
         line=place.region.start_line if place.region else None,
     )
