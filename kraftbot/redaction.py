@@ -27,6 +27,11 @@ def keep_secret(secret: str) -> None:
         _secrets.add(secret)
 
 
+def forget_secret(secret: str) -> None:
+    """Stop masking a value that has expired."""
+    _secrets.discard(secret)
+
+
 def redact(text: str) -> str:
     for secret in tuple(_secrets):
         text = text.replace(secret, MASK)

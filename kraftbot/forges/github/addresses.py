@@ -1,0 +1,35 @@
+"""Where the parts of one GitHub are, given the address of its REST API."""
+
+from yarl import URL
+
+
+class Addresses:
+    def __init__(self, api_url: str) -> None:
+        self.api = api_url.rstrip("/")
+        api = URL(self.api)
+        # Enterprise Server has everything on one host; the others keep the API on `api.`.
+        if api.path.endswith("/api/v3"):
+            self.graphql = self.api.removesuffix("/v3") + "/graphql"
+            self.web = api.origin()
+        else:
+            self.graphql = self.api + "/graphql"
+            self.web = api.origin().with_host((api.host or "").removeprefix("api."))
+
+    def is_api(self, url: str) -> bool:
+        return _same_origin(url, URL(self.api))
+
+    def is_web(self, url: str) -> bool:
+        return _same_origin(url, self.web)
+
+    def email(self, account_id: int, login: str) -> str:
+        return f"{account_id}+{login}@users.noreply.{self.web.host}"
+
+
+def _same_origin(url: str, ours: URL) -> bool:
+    try:
+        other = URL(url)
+        origin = other.scheme, other.host, other.port
+    except ValueError:
+        return False
+    # Parsers disagree about where the host starts in an address that has a user in it.
+    return "@" not in other.raw_authority and origin == (ours.scheme, ours.host, ours.port)

@@ -1,0 +1,29 @@
+"""What the parts of a repository's API stand on."""
+
+from kraftbot.engine.pulls import Repo
+from kraftbot.forges.github import wire
+from kraftbot.forges.github.app import App
+from kraftbot.forges.github.client import Client, Credential
+from kraftbot.forges.github.memory import Cache, Locks
+
+
+class Shared:
+    """What outlives one call. Keys start with the repository's id."""
+
+    def __init__(self, app: App) -> None:
+        self.app = app
+        self.locks = Locks()
+        # Briefly, since someone whose access is taken away must soon stop steering.
+        self.writers: Cache[tuple[int, str], bool] = Cache(seconds=10)
+        self.pull_nodes: Cache[tuple[int, int], str] = Cache()
+        self.pending_checks: Cache[tuple[int, int, str], wire.CheckRun] = Cache(size=512)
+
+
+class RepoPart:
+    def __init__(self, repo: Repo, client: Client, token: Credential, shared: Shared) -> None:
+        self._repo, self._client, self._token, self._shared = repo, client, token, shared
+
+    async def _read_pull(self, number: int) -> wire.Pull:
+        pull = await self._client.get(wire.Pull, f"/pulls/{number}")
+        self._shared.pull_nodes.put((self._repo.id, number), pull.node_id)
+        return pull
