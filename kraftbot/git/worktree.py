@@ -135,10 +135,9 @@ class Worktree:
         self._changing.touch()
 
     async def _abandon_change(self) -> None:
-        added = await in_thread(self._added)
-        await self._index.clear(await self._index.addable(added))
+        self.touch()
+        await self._index.clear(await in_thread(self._added))
         self._changing.unlink()
-        self._touched = True
 
     def _added(self) -> list[str]:
         # With no listing to compare with, every leftover would pass for new.

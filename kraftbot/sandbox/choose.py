@@ -67,6 +67,8 @@ class _Runners:
         self._bwrap: str | None = None
         self._imageless: Runner | None = Host() if settings.name == "host" else None
         self._engine: Engine | None = None
+        # If so, there may be containers to remove, and an engine that is absent is only down.
+        self._had_engine = root / "had-engine"
         self._making = asyncio.Lock()
 
     async def check(self) -> None:
@@ -80,20 +82,19 @@ class _Runners:
                 why_not = f"{missing} Or use containers: "
         if name == "docker" or why_not:
             try:
-                await self._docker().connect()
+                await self._connected()
             except (SandboxMissing, Unavailable) as error:
-                mend = "" if isinstance(error, SandboxMissing) else f". {_NO_ENGINE}"
-                raise SandboxMissing(f"{why_not}{error}{mend}") from error
-        elif name == "auto" and self._used_containers.exists():
+                cause = "" if str(error) == _NO_ENGINE else f"{error}. "
+                raise SandboxMissing(f"{why_not}{cause}{_NO_ENGINE}") from error
+        elif name == "auto" and self._had_engine.exists():
             with contextlib.suppress(SandboxMissing, Unavailable):
-                await self._docker().connect()
+                await self._connected()
 
     async def for_image(self, image: str | None) -> Runner:
         name = self._settings.name
         if name in ("host", "bubblewrap") or (self._bwrap and not image):
             return await self._without_image()
-        engine, worker = self._docker(), self._settings.worker_image
-        self._used_containers.touch()
+        engine, worker = await self._connected(), self._settings.worker_image
         # Under a bare name, a registry would give us a stranger's worker image.
         pull = bool(image and image != worker) or "/" in worker
         return await engine.image(image or worker, pull=pull)
@@ -101,11 +102,6 @@ class _Runners:
     async def close(self) -> None:
         if self._engine:
             await self._engine.close()
-
-    @property
-    def _used_containers(self) -> Path:
-        """Tells the next start that there may be containers to remove."""
-        return self._root / "used-containers"
 
     async def _without_image(self) -> Runner:
         async with self._making:
@@ -116,15 +112,17 @@ class _Runners:
                 )
             return self._imageless
 
-    def _docker(self) -> "Engine":
+    async def _connected(self) -> "Engine":
         if self._engine is None:
-            url = self._settings.docker_url or _usual_engine()
-            # Workspaces and the launcher's socket reach a container as bind mounts.
-            if url is None or not url.startswith("unix://"):
-                raise SandboxMissing(_NO_ENGINE)
+            url = self._settings.docker_url or _usual_engine() or ""
+            # Only a local one will do: workspaces reach containers as bind mounts.
+            if not url.startswith("unix://") or not Path(url.removeprefix("unix://")).exists():
+                raise (Unavailable if self._had_engine.exists() else SandboxMissing)(_NO_ENGINE)
             from kraftbot.sandbox.docker import Engine
 
             self._engine = Engine(url, self._root, self._launcher)
+            self._had_engine.touch()
+        await self._engine.connect()
         return self._engine
 
 

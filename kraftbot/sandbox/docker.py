@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ LABEL = "kraftbot.installation"
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _ANSWER_SECONDS = 60
 _KILLED = 137
+_IMAGE_NAME = re.compile(r"[a-z0-9][A-Za-z0-9_.:/@-]*")
 # How engines word a pull that can never succeed, when they do not say so by status.
 _NO_SUCH_IMAGE = ("not found", "unknown", "denied", "unauthorized", "invalid reference", "404")
 
@@ -36,26 +38,22 @@ class Engine:
         self.user = f"{os.geteuid()}:{os.getegid()}"
         self.client = aiodocker.Docker(url)
         self._images: dict[str, Image] = {}
-        self._swept = False
+        self._known = False
+        self._strays: set[str] = set()
         self._sweeping = asyncio.Lock()
 
     async def connect(self) -> None:
-        """Remove the containers that a crash left behind."""
+        """Remove the containers that a crash, or an outage of the engine, left behind."""
         async with self._sweeping:
-            if self._swept:
-                return
-            async with self.asking():
-                info = await self.client.system.info()
-                # A rootless engine's root is the server's own user.
-                if "name=rootless" in (info.get("SecurityOptions") or ()):
-                    self.user = "0:0"
-                ours = json.dumps({"label": [f"{LABEL}={self.installation}"]})
-                for container in await self.client.containers.list(all=True, filters=ours):
-                    await self.remove(container.id)
-            self._swept = True
+            if not self._known:
+                await self._get_acquainted()
+            for container in list(self._strays):
+                await self.remove(container)
 
     async def image(self, name: str, *, pull: bool) -> "Image":
-        await self.connect()
+        # It becomes part of a URL.
+        if not _IMAGE_NAME.fullmatch(name) or ".." in name:
+            raise SandboxMissing(f"{name!r} is not the name of an image.")
         if name not in self._images:
             found = await self._inspect(name) or await self._pull(name, allowed=pull)
             pairs = (entry.partition("=") for entry in found["Config"].get("Env") or ())
@@ -66,9 +64,13 @@ class Engine:
         self._images.pop(image, None)
 
     async def remove(self, container: str) -> None:
-        async with self.asking():
-            with _ignoring(404):
-                await self.client.containers.container(container).delete(force=True, v=True)
+        try:
+            async with self.asking():
+                await self._delete(container)
+        except Unavailable:
+            self._strays.add(container)
+            raise
+        self._strays.discard(container)
 
     async def close(self) -> None:
         await self.client.close()
@@ -80,6 +82,27 @@ class Engine:
                 yield
         except (aiodocker.DockerError, aiohttp.ClientError, OSError) as error:
             raise Unavailable(f"The container engine at {self.url} failed: {error}") from error
+
+    async def _get_acquainted(self) -> None:
+        ours = json.dumps({"label": [f"{LABEL}={self.installation}"]})
+        async with self.asking():
+            info = await self.client.system.info()
+            self._strays |= {
+                c.id for c in await self.client.containers.list(all=True, filters=ours)
+            }
+        # A rootless engine's root is the server's own user.
+        if "name=rootless" in (info.get("SecurityOptions") or ()):
+            self.user = "0:0"
+        self._known = True
+
+    async def _delete(self, container: str) -> None:
+        # Engines stumble over a container that stops by itself while they are killing it.
+        for stumbles in (*[(409, 500)] * 5, ()):
+            with _ignoring(*stumbles):
+                with _ignoring(404):
+                    await self.client.containers.container(container).delete(force=True, v=True)
+                return
+            await asyncio.sleep(0.1)
 
     async def _inspect(self, name: str) -> Mapping[str, Any] | None:
         async with self.asking():
@@ -131,13 +154,14 @@ class Image:
 
     async def _create(self, name: str, job: Job, control: Control) -> DockerContainer:
         engine, config = self._engine, self._config(job, control)
+        await engine.connect()
         async with engine.asking():
             try:
                 container = await engine.client.containers.create(config, name=name)
             except aiodocker.DockerError as error:
-                # If the image was pruned, the next attempt pulls it again.
-                engine.forget(self._name)
+                # A dying server's last request may have made one after we looked for strays.
                 if "already in use" not in str(error):
+                    engine.forget(self._name)  # If it was pruned, the next `open` pulls it again.
                     raise
                 await engine.remove(name)
                 container = await engine.client.containers.create(config, name=name)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -21,15 +22,15 @@ class Folders:
     mirror: Path
     session: str
 
-    @property
+    @cached_property
     def tree(self) -> Path:
         return self.workspace / "tree"
 
-    @property
+    @cached_property
     def home(self) -> Path:
         return self.workspace / "home"
 
-    @property
+    @cached_property
     def run(self) -> Path:
         """Holds `inputs`, `result`, `tmp` and whatever else ends with the task."""
         return self.workspace / "runs" / slug(self.session)

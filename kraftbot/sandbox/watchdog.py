@@ -17,8 +17,6 @@ from kraftbot.sandbox.runner import Folders
 _TICK_SECONDS = 0.1
 # What the server keeps for its own database and logs.
 _DISK_RESERVE = 512 * MIB
-# File times come from a coarser clock than ours.
-_CLOCK_SLACK_NS = 20_000_000
 _BLOCK = 4096
 _THREADS = re.compile(rb"^Threads:\s+(\d+)", re.MULTILINE)
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)", re.MULTILINE)
@@ -38,7 +36,7 @@ def over_limit(what: str, limits: Limits) -> Exit:
 class Watchdog:
     def __init__(self, folders: Folders, limits: Limits) -> None:
         self._folders, self._limits = folders, limits
-        self.started_ns = time.time_ns() - _CLOCK_SLACK_NS
+        self._started_ns = time.time_ns()
         self._free = self._free_space()
         self._unexplained = 0
         self._filled_disk = False
@@ -108,7 +106,7 @@ class Watchdog:
         for root in (self._folders.tree, self._folders.home, self._folders.run):
             with contextlib.suppress(PermissionError):
                 root.chmod(0o755)
-                yield from (e for e in nofollow.walk(root) if e[2].st_ctime_ns >= self.started_ns)
+                yield from (e for e in nofollow.walk(root) if e[2].st_ctime_ns >= self._started_ns)
 
     def _free_space(self) -> int:
         disk = os.statvfs(self._folders.workspace)

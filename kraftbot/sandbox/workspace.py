@@ -117,6 +117,8 @@ class LocalWorkspace:
                 await self._caches.lend(self.spec.cache, self._home)
 
     def _tidy(self, objects: str) -> None:
+        if not self._busy_since_ns:
+            nofollow.remove(self._folder / "runs")  # Of the tasks that a crash cut short.
         self._worktree.before_task(objects)
         self._home.mkdir(exist_ok=True)
         self._home.chmod(0o700)
