@@ -38,6 +38,8 @@ class PullChanged(PullEvent):
     type: Literal["pull_changed"] = "pull_changed"
     action: Literal["opened", "pushed", "reopened", "ready", "other"]
     head_sha: str
+    at: float = 0
+    """When it happened, by the forge's clock."""
     before: str | None = None
     """The head that a push replaced, where the forge says."""
 

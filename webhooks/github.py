@@ -105,6 +105,7 @@ class _Head(_Model):
 
 class _Pull(_Number):
     head: _Head
+    updated_at: AwareDatetime
 
 
 class _PullPayload(_RepoPayload):
@@ -117,6 +118,7 @@ class _PullPayload(_RepoPayload):
             number=self.pull_request.number,
             action=_PULL_ACTIONS.get(self.action, "other"),
             head_sha=self.pull_request.head.sha,
+            at=self.pull_request.updated_at.timestamp(),
             before=self.before,
         )
 

@@ -4,6 +4,8 @@ from typing import Literal
 
 from kraftbot.values import Value
 
+Writing = Literal["comment", "inline", "review"]
+
 
 class Repo(Value):
     forge: str

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from kraftbot.engine.pulls import Person, Pull, Repo
+from kraftbot.engine.pulls import Person, Pull, Repo, Writing
 from kraftbot.git.command import Remote
 
 
@@ -25,6 +25,8 @@ class Traits:
     suggestions: bool
     """People can apply a suggestion block with a click."""
     body_limit: int = 65_000
+    hosted: bool = True
+    """False for a local checkout, which has `pulls` and nothing else."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ class Comments(Protocol):
 
     async def reply(self, number: int, thread: int, body: str) -> int: ...
 
-    async def react(self, comment: int, *, inline: bool, accepted: bool) -> None: ...
+    async def react(self, number: int, to: Writing, id: int, *, accepted: bool) -> None: ...
 
 
 class Reviews(Protocol):
@@ -193,6 +195,8 @@ class Forge(Protocol):
 
     async def serves(self, repo: Repo) -> bool:
         """Whether the operator means to spend anything on this repository."""
+
+    def pulls(self, repo: Repo) -> Pulls: ...
 
     def api(self, repo: Repo) -> RepoApi: ...
 

@@ -11,8 +11,6 @@ from kraftbot.demo.github.records import Exchange
 from kraftbot.forges.github.manifest import load_manifest
 from tests.support.github_descriptions import check_delivery, check_exchange
 
-pytest_plugins = ["tests.support.github"]
-
 
 @pytest.fixture
 async def http():

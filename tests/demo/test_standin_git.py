@@ -5,7 +5,6 @@ import pytest
 from kraftbot.git.command import GitError, Remote, git
 from tests.support.github_rig import remote_git
 
-pytest_plugins = ["tests.support.github"]
 WORKFLOW = ".github/workflows/ci.yml"
 
 

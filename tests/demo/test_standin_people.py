@@ -6,8 +6,6 @@ from kraftbot.demo.github import Entry, Job, Note, Rejected
 from kraftbot.forges.protocol import Button, Check
 from tests.support.github_rig import numbered_lines
 
-pytest_plugins = ["tests.support.github"]
-
 
 @pytest.fixture
 async def pull(github, receiver):

@@ -78,7 +78,7 @@ async def test_comments_are_posted_edited_and_listed_in_order(rig, pull):
     ours = await rig.api.comment(pull.number, "first")
     theirs = await rig.comment(pull.number, "second")
     await rig.api.edit_comment(ours, "first, edited")
-    await rig.api.react(theirs, inline=False, accepted=True)
+    await rig.api.react(pull.number, "comment", theirs, accepted=True)
 
     bot = (await rig.forge.identity()).login
     assert [(c.id, c.author.login, c.body, c.thread) for c in await rig.api.comments(1)] == [

@@ -10,8 +10,6 @@ from kraftbot.forges.github.addresses import Addresses
 from kraftbot.forges.github.memory import Cache
 from tests.support.github_rig import connect, repo_of
 
-pytest_plugins = ["tests.support.github"]
-
 
 def asked(standin, ending):
     return [one for one in standin.requests if one.path.endswith(ending)]

@@ -6,8 +6,6 @@ from kraftbot.errors import Unavailable
 from kraftbot.forges.protocol import Button, Check
 from tests.support.github_rig import connect
 
-pytest_plugins = ["tests.support.github"]
-
 
 @pytest.fixture
 async def pull(github):

@@ -7,8 +7,6 @@ import pytest
 from kraftbot.demo.github import Annotation, Job, Step
 from kraftbot.errors import Refused, Unavailable
 
-pytest_plugins = ["tests.support.github"]
-
 
 @pytest.fixture
 async def pull(github):

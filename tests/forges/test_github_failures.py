@@ -4,8 +4,6 @@ from kraftbot.errors import Unavailable
 from kraftbot.forges.github.limits import CONTENT_LIMITS, Limits
 from tests.support.github_rig import connect, repo_of
 
-pytest_plugins = ["tests.support.github"]
-
 
 @pytest.fixture
 async def pull(github, standin):

@@ -3,11 +3,10 @@ import asyncio
 import pytest
 
 from kraftbot.demo.github import Note
-from kraftbot.errors import Refused
+from kraftbot.errors import NotFound, Refused
 from kraftbot.forges.protocol import Check, Inline
 from tests.support.github_rig import numbered_lines
 
-pytest_plugins = ["tests.support.github"]
 CHANGE = {"a.txt": numbered_lines(at_5="five", at_30="thirty")}
 
 
@@ -36,14 +35,21 @@ async def test_a_bots_labelled_draft(github):
     assert (pull.draft, pull.labels, pull.author.is_bot) == (True, ("deps",), True)
 
 
-async def test_a_rename_breaks_nothing_even_when_the_name_is_taken_again(github, standin, pull):
+async def test_a_rename_breaks_nothing(github, standin, pull):
     api = github.api
     await github.repository.rename("acme/store")
-    await standin.create_repo("acme/shop")
     assert await api.open_threads(1) == []
     await api.comment(1, "Still here")
     assert (await api.pull(1)).repo.name == "acme/store"
     assert pull.bot_comments[0].body == "Still here"
+
+
+async def test_another_repository_that_takes_the_name_is_not_mistaken_for_it(github, standin, pull):
+    await github.repository.rename("acme/store")
+    usurper = await standin.create_repo("acme/shop", private=False)
+    await usurper.open_pull({"other": "x"})
+    with pytest.raises(NotFound):
+        await github.api.pull(1)
 
 
 async def test_two_hundred_pull_requests_are_listed(github):
@@ -96,7 +102,7 @@ async def test_ranges_replies_and_reactions(github, pull):
     thread = pull.threads[0]
     reply = await github.api.reply(1, thread.id, "Fixed")
     for _ in range(2):
-        await github.api.react(thread.id, inline=True, accepted=False)
+        await github.api.react(pull.number, "inline", thread.id, accepted=False)
     last = (await github.api.comments(1))[-1]
     assert (last.id, last.thread, thread.comments[0].reactions) == (reply, thread.id, ["confused"])
 

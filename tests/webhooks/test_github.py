@@ -15,7 +15,7 @@ ORIGIN = {
     "installation": {"id": 9},
     "sender": {"login": "maya", "type": "User"},
 }
-PULL = {"pull_request": {"number": 3, "head": {"sha": "abc"}}}
+PULL = {"pull_request": {"number": 3, "head": {"sha": "abc"}, "updated_at": 60}}
 COMMENT = {"id": 5, "body": "a + b & 語", "created_at": "1970-01-01T00:01:00Z"}
 REVIEW = {
     "id": 6,
@@ -54,7 +54,7 @@ def case(name, payload, **expected):
 @pytest.mark.parametrize(
     ("name", "payload", "expected"),
     [
-        case("pull_request.opened", PULL, action="opened", number=3, head_sha="abc"),
+        case("pull_request.opened", PULL, action="opened", number=3, head_sha="abc", at=60),
         case("pull_request.synchronize", {**PULL, "before": "old"}, action="pushed", before="old"),
         case("pull_request.ready_for_review", PULL, action="ready"),
         case("pull_request.reopened", PULL, action="reopened"),

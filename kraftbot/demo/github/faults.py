@@ -1,7 +1,7 @@
 """What can be made to go wrong.
 
 A fault strikes `times` times (None: until `clear`), each time with probability `chance`, where
-the regular expression `match` is found in a request (`POST /repositories/7/check-runs`) or in a
+the regular expression `match` is found in a request (`POST /repos/acme/shop/check-runs`) or in a
 delivery (`issue_comment.created`).
 """
 

@@ -132,6 +132,7 @@ class Review:
     body: str
     commit: str
     threads: list[Thread] = field(default_factory=list)
+    reactions: list[str] = field(default_factory=list)
     created_at: float = field(default_factory=time.time)
 
 

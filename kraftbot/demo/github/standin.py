@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import inspect
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self
 
 from aiohttp import web
 
@@ -17,7 +17,6 @@ from kraftbot.demo.github.repository import Repository
 from kraftbot.demo.github.server import application
 from kraftbot.demo.github.site import Site
 
-T = TypeVar("T")
 _SECOND_LOOK = 0.1
 
 
@@ -102,15 +101,13 @@ class StandIn(Site):
         for token in self.tokens.values():
             token.expires_at = 0
 
-    async def until(
-        self, predicate: Callable[[], Awaitable[T | None] | T | None], timeout: float = 20
-    ) -> T:
+    async def until(self, predicate: Callable[[], Any], timeout: float = 20) -> Any:
         """Wait until `predicate`, which may be async, gives something true, and return that."""
         deadline = asyncio.get_running_loop().time() + timeout
         while True:
             change = self.next_change()
             result = predicate()
-            value: T | None = await result if inspect.isawaitable(result) else result
+            value = await result if inspect.isawaitable(result) else result
             if value:
                 return value
             if asyncio.get_running_loop().time() >= deadline:

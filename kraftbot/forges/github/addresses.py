@@ -8,7 +8,8 @@ class Addresses:
         self.api = api_url.rstrip("/")
         api = URL(self.api)
         # Enterprise Server has everything on one host; the others keep the API on `api.`.
-        if api.path.endswith("/api/v3"):
+        self.is_enterprise_server = api.path.endswith("/api/v3")
+        if self.is_enterprise_server:
             self.graphql = self.api.removesuffix("/v3") + "/graphql"
             self.web = api.origin()
         else:

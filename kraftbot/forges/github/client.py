@@ -21,6 +21,8 @@ _HEADERS = {
 }
 _RETRY_PAUSES = (0.05, 0.25)
 _PAGE_SIZE = 100
+# What a renamed repository's old address answers, to a read and to a write.
+_MOVED = (301, 307)
 
 
 class Credential(Protocol):
@@ -127,7 +129,11 @@ class Client:
         if answer.status == 401 and self.credential and secret:
             # Nothing was carried out, so even a write may be sent again.
             self.credential.discard(secret)
-            answer = await self._exchange(method, url, body, await self.credential.secret())
+            secret = await self.credential.secret()
+            answer = await self._exchange(method, url, body, secret)
+        moved_to = answer.headers.get("location", "")
+        if answer.status in _MOVED and self.addresses.is_api(moved_to):
+            answer = await self._exchange(method, moved_to, body, secret)
         if answer.is_rate_limit:
             raise self.limits.block(answer.headers, time.time())
         if answer.status >= 400:

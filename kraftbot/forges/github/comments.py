@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from kraftbot.engine.pulls import Writing
 from kraftbot.forges.github import wire
 from kraftbot.forges.github.answers import parse
 from kraftbot.forges.github.repository import RepoPart
@@ -14,6 +15,12 @@ _REVIEW_STATES: dict[str, Literal["approved", "changes_requested", "commented", 
     "COMMENTED": "commented",
     "DISMISSED": "dismissed",
 }
+# REST has no reactions to a review.
+_REACT = """
+mutation($subject: ID!, $content: ReactionContent!) {
+  addReaction(input: {subjectId: $subject, content: $content}) { reaction { content } }
+}
+"""
 
 
 class GitHubComments(RepoPart):
@@ -32,9 +39,15 @@ class GitHubComments(RepoPart):
     async def reply(self, number: int, thread: int, body: str) -> int:
         return await self._create(f"/pulls/{number}/comments/{thread}/replies", {"body": body})
 
-    async def react(self, comment: int, *, inline: bool, accepted: bool) -> None:
-        reaction = {"content": "+1" if accepted else "confused"}
-        await self._create(f"{_path(comment, inline)}/reactions", reaction)
+    async def react(self, number: int, to: Writing, id: int, *, accepted: bool) -> None:
+        if to != "review":
+            reaction = {"content": "+1" if accepted else "confused"}
+            await self._create(f"{_path(id, to == 'inline')}/reactions", reaction)
+            return
+        reviews = await self._client.all(wire.Review, f"/pulls/{number}/reviews")
+        for node in (review.node_id for review in reviews if review.id == id):
+            content = "THUMBS_UP" if accepted else "CONFUSED"
+            await self._client.mutate(_REACT, subject=node, content=content)
 
     async def reviews(self, number: int) -> Sequence[Review]:
         reviews = await self._client.all(wire.Review, f"/pulls/{number}/reviews")

@@ -18,7 +18,7 @@ from kraftbot.forges.github.pulls import GitHubPulls
 from kraftbot.forges.github.repository import Shared
 from kraftbot.forges.github.threads import GitHubThreads
 from kraftbot.forges.github.transport import Transport
-from kraftbot.forges.protocol import Identity, RepoApi, Traits
+from kraftbot.forges.protocol import Identity, Pulls, RepoApi, Traits
 
 
 class GitHubRepo(GitHubPulls, GitHubComments, GitHubThreads, GitHubChecks, GitHubCi):
@@ -35,7 +35,7 @@ class GitHub:
         api_url: str,
         accounts: Sequence[str] = (),
         *,
-        write_limits: WriteLimits = CONTENT_LIMITS,
+        write_limits: WriteLimits | None = None,
     ) -> None:
         """`accounts` are served besides the App's owner, and `*` stands for all."""
         self._accounts = {account.lower() for account in accounts}
@@ -44,6 +44,9 @@ class GitHub:
         self._tokens = Tokens(self._client)
         self._app = App(self._client, self._tokens)
         self._shared = Shared(self._app)
+        if write_limits is None:
+            # Enterprise Server has no limits unless its operator sets them, and then it says so.
+            write_limits = () if self._client.addresses.is_enterprise_server else CONTENT_LIMITS
         self._limits: defaultdict[int, Limits] = defaultdict(lambda: Limits(write_limits))
 
     @property
@@ -62,12 +65,14 @@ class GitHub:
         owner = (await self._app.about()).owner
         return owner is not None and owner.login.lower() == account
 
+    def pulls(self, repo: Repo) -> Pulls:
+        return self.api(repo)
+
     def api(self, repo: Repo) -> RepoApi:
         if repo.installation is None:
             raise NotFound(f"the App is not installed on {repo.name}")
         token = InstallationToken(self._tokens, (repo.installation, repo.id))
-        # By id, which is where GitHub itself redirects an old name. That name may be taken again.
-        root = f"/repositories/{repo.id}"
+        root = f"/repos/{repo.name}"
         limits = self._limits[repo.installation]
         client = replace(self._client, credential=token, limits=limits, root=root)
         return GitHubRepo(repo, client, token, self._shared)

@@ -1,6 +1,7 @@
 """What the parts of a repository's API stand on."""
 
 from kraftbot.engine.pulls import Repo
+from kraftbot.errors import NotFound
 from kraftbot.forges.github import wire
 from kraftbot.forges.github.app import App
 from kraftbot.forges.github.client import Client, Credential
@@ -15,7 +16,6 @@ class Shared:
         self.locks = Locks()
         # Briefly, since someone whose access is taken away must soon stop steering.
         self.writers: Cache[tuple[int, str], bool] = Cache(seconds=10)
-        self.pull_nodes: Cache[tuple[int, int], str] = Cache()
         self.pending_checks: Cache[tuple[int, int, str], wire.CheckRun] = Cache(size=512)
 
 
@@ -25,5 +25,6 @@ class RepoPart:
 
     async def _read_pull(self, number: int) -> wire.Pull:
         pull = await self._client.get(wire.Pull, f"/pulls/{number}")
-        self._shared.pull_nodes.put((self._repo.id, number), pull.node_id)
+        if pull.base.repo.id != self._repo.id:
+            raise NotFound(f"{self._repo.name} is now the name of another repository")
         return pull

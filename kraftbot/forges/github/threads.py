@@ -13,10 +13,9 @@ from kraftbot.forges.protocol import Comment
 from kraftbot.values import Value
 
 _THREADS = """
-query($pull: ID!, $after: String) {
-  node(id: $pull) {
-    __typename
-    ... on PullRequest {
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
       reviewThreads(first: 100, after: $after) {
         pageInfo { hasNextPage endCursor }
         nodes {
@@ -63,7 +62,7 @@ class _Page(Value):
 
 
 class _Answer(Value):
-    page: _Page = Field(validation_alias=AliasPath("node", "reviewThreads"))
+    page: _Page = Field(validation_alias=AliasPath("repository", "pullRequest", "reviewThreads"))
 
 
 class GitHubThreads(RepoPart):
@@ -84,13 +83,12 @@ class GitHubThreads(RepoPart):
                     await self._client.mutate(mutation, thread=thread.id)
 
     async def _threads(self, number: int) -> list[_Thread]:
-        # By node id, since asking by name would break when the repository is renamed.
-        node = self._shared.pull_nodes.get((self._repo.id, number))
-        node = node or (await self._read_pull(number)).node_id
+        owner, _, name = self._repo.name.partition("/")
+        pull = {"owner": owner, "name": name, "number": number}
         threads: list[_Thread] = []
         cursor: str | None = None
         while True:
-            page = (await self._client.query(_Answer, _THREADS, pull=node, after=cursor)).page
+            page = (await self._client.query(_Answer, _THREADS, **pull, after=cursor)).page
             threads += page.nodes
             if not page.has_more:
                 return threads

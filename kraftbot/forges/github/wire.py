@@ -78,7 +78,6 @@ class Label(Value):
 
 
 class Pull(Value):
-    node_id: str
     number: int
     html_url: str
     title: str
@@ -107,6 +106,7 @@ class Comment(Numbered):
 
 
 class Review(Numbered):
+    node_id: str
     user: User | None
     state: str
     body: str | None

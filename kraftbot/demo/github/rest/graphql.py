@@ -1,4 +1,4 @@
-"""GraphQL, for review threads alone.
+"""GraphQL, for review threads and for reactions to reviews.
 
 There is no GraphQL engine here. An operation is known by its field and has one fixed shape of
 answer, which the tests hold against the query and GitHub's schema.
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from kraftbot.demo.github import auth
 from kraftbot.demo.github.pull import PullRequest
-from kraftbot.demo.github.records import Json, Rejected, Thread
+from kraftbot.demo.github.records import Json, Rejected, Thread, not_found
 from kraftbot.demo.github.rest.routing import Call, first, found
 
 _PAGE = 100
@@ -18,7 +18,9 @@ async def answer(call: Call) -> Json:
     query, variables = call.needs("query"), call.body.get("variables", {})
     try:
         if "reviewThreads" in query:
-            return {"data": {"node": _threads(call, variables)}}
+            return {"data": {"repository": {"pullRequest": _threads(call, variables)}}}
+        if "addReaction" in query:
+            return {"data": {"addReaction": _react(call, variables)}}
         for field in ("unresolveReviewThread", "resolveReviewThread"):
             if field in query:
                 resolved = field == "resolveReviewThread"
@@ -37,14 +39,17 @@ def _pulls(call: Call) -> Iterator[PullRequest]:
 
 def _threads(call: Call, variables: Json) -> Json:
     auth.require(found(call.token), "pull_requests=read")
-    pull = first(pull for pull in _pulls(call) if f"PullRequest_{pull.id}" == variables["pull"])
+    repo = found(call.site.find_repo(f"{variables['owner']}/{variables['name']}"))
+    if not auth.reaches(found(call.token), repo):
+        raise not_found()
+    pull = found(repo.pulls.get(variables["number"]))
     start = int(variables.get("after") or 0)
     end = start + _PAGE
     page = {
         "pageInfo": {"hasNextPage": end < len(pull.threads), "endCursor": str(end)},
         "nodes": [_thread(call, thread) for thread in pull.threads[start:end]],
     }
-    return {"__typename": "PullRequest", "reviewThreads": page}
+    return {"reviewThreads": page}
 
 
 def _thread(call: Call, thread: Thread) -> Json:
@@ -59,6 +64,15 @@ def _thread(call: Call, thread: Thread) -> Json:
         "line": thread.line,
         "comments": {"nodes": [opening]},
     }
+
+
+def _react(call: Call, variables: Json) -> Json:
+    auth.require(found(call.token), "pull_requests=write")
+    reviews = (review for pull in _pulls(call) for review in pull.reviews)
+    review = first(review for review in reviews if f"Review_{review.id}" == variables["subject"])
+    content = {"THUMBS_UP": "+1"}.get(variables["content"], variables["content"].lower())
+    review.reactions = list(dict.fromkeys([*review.reactions, content]))
+    return {"reaction": {"content": variables["content"]}}
 
 
 async def _resolve(call: Call, node: str, resolved: bool) -> Json:
