@@ -1,4 +1,4 @@
-"""The two ways in which the outside world says no."""
+"""The kinds of failure that callers tell apart."""
 
 
 class Unavailable(Exception):
@@ -15,3 +15,7 @@ class Refused(Exception):
 
 class NotFound(Refused):
     """What the request named does not exist, or is no longer ours to see."""
+
+
+class Misconfiguration(Exception):
+    """Something that a person set up is wrong. The message says what, and how to mend it."""

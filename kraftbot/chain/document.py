@@ -3,6 +3,7 @@
 Scalars stay text and the models convert them, so `id: no` and `image: 3.10` mean what they say.
 """
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -69,14 +70,14 @@ def parse(file: str, data: bytes) -> Table:
     if len(data) > SIZE_LIMIT:
         raise ConfigError((Place(file), f"The file is over {SIZE_LIMIT // 1024} KB. Shorten it."))
     try:
-        root = yaml.compose(data, yaml.SafeLoader)
+        _check_depth(file, data)
+        # libyaml, because PyYAML's own scanner refuses `{message: Ready?}`.
+        root = yaml.compose(data, yaml.CSafeLoader)
     except yaml.MarkedYAMLError as error:
-        raise ConfigError(_syntax_problem(file, error)) from None
+        raise ConfigError(_syntax_problem(file, data, error)) from None
     except yaml.reader.ReaderError as error:
         place = Place(file, data.count(b"\n", 0, error.position) + 1)
         raise ConfigError((place, "This is not plain text. Save the file as UTF-8.")) from None
-    except RecursionError:
-        raise ConfigError((Place(file), "The file nests too deeply.")) from None
     document = _Builder(file).build(root, depth=0) if root else None
     if document is None:
         return Table(Place(file))
@@ -85,11 +86,22 @@ def parse(file: str, data: bytes) -> Table:
     return document
 
 
-def _syntax_problem(file: str, error: yaml.MarkedYAMLError) -> tuple[Place, str]:
+def _check_depth(file: str, data: bytes) -> None:
+    """Before composing, which recurses in C and has no limit of its own."""
+    depth = 0
+    for event in yaml.parse(data, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _DEPTH_LIMIT:
+            place = Place(file, event.start_mark.line + 1 if event.start_mark else 1)
+            raise ConfigError((place, f"The file nests over {_DEPTH_LIMIT} levels deep."))
+
+
+def _syntax_problem(file: str, data: bytes, error: yaml.MarkedYAMLError) -> tuple[Place, str]:
     mark = error.problem_mark or error.context_mark
     place = Place(file, mark.line + 1 if mark else 1)
     problem = error.problem or ""
-    if "'\\t'" in problem:
+    if re.match(rb"[ -]*\t", b"".join(data.splitlines()[place.line - 1 : place.line])):
         return place, "YAML does not allow a tab here. Use spaces."
     if "mapping values are not allowed" in problem:
         return place, "A ': ' is out of place. Check the indentation, or put the value in quotes."

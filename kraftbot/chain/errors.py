@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from kraftbot.errors import Misconfiguration
+
 _MOST_PROBLEMS = 20
 
 
@@ -16,7 +18,7 @@ class Place:
         return f"{self.file}:{self.line}"
 
 
-class ConfigError(Exception):
+class ConfigError(Misconfiguration):
     def __init__(self, *problems: tuple[Place, str]) -> None:
         self.problems = sorted(set(problems))[:_MOST_PROBLEMS]
         super().__init__("\n".join(f"{place}: {text}" for place, text in self.problems))

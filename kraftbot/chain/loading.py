@@ -18,6 +18,7 @@ from kraftbot.chain.validation import validate
 from kraftbot.values import Value
 
 FOLDER = ".kraft"
+RULE_FILES = (".yaml", ".yml", ".md")
 _SHIPPED = package_files("kraftbot.chain") / "shipped"
 _OPERATORS_ALONE = [
     *((key,) for key in OperatorPolicy.model_fields if key not in Policy.model_fields),

@@ -30,8 +30,11 @@ def on_commands(turn: Turn, said: Commands) -> None:
 
 def _react(turn: Turn, origin: Origin | None, *, accepted: bool) -> None:
     if origin and origin.comment:
-        inline = origin.thread is not None
-        turn.effects.append(React(comment=origin.comment, inline=inline, accepted=accepted))
+        turn.effects.append(
+            React(to="inline" if origin.thread else "comment", id=origin.comment, accepted=accepted)
+        )
+    elif origin and origin.review:
+        turn.effects.append(React(to="review", id=origin.review, accepted=accepted))
 
 
 def _turn_away(turn: Turn, said: Commands) -> None:

@@ -31,7 +31,6 @@ def spend(turn: Turn, path: str, outcome: Outcome) -> None:
         session=run.sessions.get(path, ""),
         status=outcome.status,
         concerns=outcome.concerns,
-        has_summary=bool(outcome.summary_ref),
         commits=tuple(run.aside_commits),
     )
     rounds[-1] = rounds[-1].but(attempt=attempt)

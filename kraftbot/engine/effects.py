@@ -6,6 +6,7 @@ from pydantic import Field
 
 from kraftbot.chain.tasks import Task
 from kraftbot.engine.outcomes import Role
+from kraftbot.engine.pulls import Writing
 from kraftbot.values import Value
 
 
@@ -79,8 +80,8 @@ class Publish(Value):
 
 class React(Value):
     type: Literal["react"] = "react"
-    comment: int
-    inline: bool
+    to: Writing
+    id: int
     accepted: bool
 
 

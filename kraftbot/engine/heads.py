@@ -151,7 +151,7 @@ def on_prepared(turn: Turn, prepared: Prepared) -> None:
     item = turn.item
     if not turn.claim(prepared.job):
         return
-    item.plan = prepared.plan
+    item.plan, item.stop = prepared.plan, None
     for commit in [commit for commit in item.pushed if commit.sha in prepared.removed]:
         item.pushed.remove(commit)
         item.reverted_paths = sorted({*item.reverted_paths, *commit.paths})
@@ -169,12 +169,21 @@ def on_misconfigured(turn: Turn, misconfigured: Misconfigured) -> None:
     reason = f"config_error: {misconfigured.problem}"
     last = next((note.stop for note in reversed(item.notes) if note.stop), None)
     is_repeat = last is not None and last.reason == reason
-    turn.stop("config", reason, announce=not (is_repeat or item.dormant))
+    if item.news:
+        read_rules(turn)
+    elif not (item.stop and item.stop.reason == reason):
+        turn.stop("config", reason, announce=not (is_repeat or item.dormant))
 
 
 def on_rules_changed(turn: Turn) -> None:
-    """The default branch may now have the mend for rules that did not load."""
+    """The default branch may now have the mend. The stop stands until that is known."""
     item = turn.item
-    is_reading = isinstance(item.job, Prepare)
-    if is_reading or (item.stop and item.stop.kind == "config"):
-        restart(turn)
+    if isinstance(item.job, Prepare):
+        item.news = True
+    elif item.stop and item.stop.kind == "config":
+        read_rules(turn)
+
+
+def read_rules(turn: Turn) -> None:
+    turn.item.news = False
+    turn.start(Prepare(id=turn.new_id()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from kraftbot.engine.outcomes import Outcome
 from kraftbot.engine.pulls import Person, Pull
@@ -54,6 +55,15 @@ class Misconfigured:
 @dataclass(frozen=True)
 class RulesChanged:
     """The default branch moved."""
+
+
+@dataclass(frozen=True)
+class SideRun:
+    """A run that a step needed besides its tasks, and that has a log of its own."""
+
+    task: str
+    purpose: Literal["setup", "setup on the base", "retry", "on the base"]
+    session_id: str
 
 
 @dataclass(frozen=True)
@@ -124,6 +134,7 @@ class Origin:
     """The same each time that it is delivered."""
     comment: int | None = None
     thread: int | None = None
+    review: int | None = None
     written_at: float | None = None
     head: str | None = None
     """The commit that it was said about, where the forge records that."""
@@ -154,6 +165,7 @@ Input = (
     | Prepared
     | Misconfigured
     | RulesChanged
+    | SideRun
     | StepFinished
     | Pushed
     | PushRefused

@@ -124,7 +124,7 @@ class Item(State):
     job: Job | None = None
     alarm: float | None = None
     news: bool = False
-    """The forge told us something while a task was already looking at it."""
+    """The forge told us something while the job was already looking at it."""
     rate_limit_waits: int = 0
 
     plan: Plan | None = None
@@ -194,6 +194,11 @@ class Item(State):
             if self.status == "queued" and self.held_as_draft
             else None
         )
+
+    @property
+    def question(self) -> str | None:
+        asks = self.stop and self.stop.kind == "question"
+        return self.stop.reason.removeprefix("needs_context: ") if self.stop and asks else None
 
     @property
     def fixed_plan(self) -> Plan:

@@ -42,7 +42,8 @@ def blocks(outcome: Outcome) -> bool:
 
 def current_findings(turn: Turn) -> list[Finding]:
     found = (finding for outcome in turn.run.outcomes.values() for finding in outcome.findings)
-    return [finding for finding in found if not ledger.is_dismissed(turn.item, finding)]
+    distinct = {(finding.tag, finding.file, finding.line): finding for finding in found}
+    return [finding for finding in distinct.values() if not ledger.is_dismissed(turn.item, finding)]
 
 
 def start_over(turn: Turn) -> None:

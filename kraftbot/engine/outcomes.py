@@ -48,7 +48,6 @@ class Outcome(Value):
     suggestion: Suggestion | None = None
     commit_message: str = ""
     summary_ref: str = ""
-    """The session summary's path. Cleared if there was none to keep."""
 
     findings: tuple[Finding, ...] = ()
     same_as: tuple[tuple[str, str], ...] = ()

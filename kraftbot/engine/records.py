@@ -97,6 +97,8 @@ class Offer(Value):
     head: str
     merge_base: str
     commits: tuple[Commit, ...]
+    standing: Literal["held", "untested", "unproven"]
+    """They passed the node; nothing that runs code has tried them; or the node did not pass."""
     pushable: bool
     """`/kraft push` stands a chance."""
 
@@ -161,7 +163,6 @@ class Attempt(Value):
     session: str
     status: Status
     concerns: str = ""
-    has_summary: bool = False
     commits: tuple[Commit, ...] = ()
 
 

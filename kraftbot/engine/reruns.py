@@ -21,6 +21,11 @@ def _automatic_reruns(item: Item, run: BrokenRun) -> int:
     return sum(rerun.asked_by is None for rerun in same)
 
 
+def is_under_way(item: Item, run_id: int, attempt: int) -> bool:
+    asked = _asked_for(item, run_id, attempt)
+    return bool(asked and not asked.refusal)
+
+
 def will_rerun(item: Item, run: BrokenRun) -> bool:
     if asked := _asked_for(item, run.run_id, run.attempt):
         return not asked.refusal

@@ -10,7 +10,7 @@ from kraftbot.engine.outcomes import Suggestion
 from kraftbot.engine.turn import Event, Turn
 from kraftbot.engine.walk import advance
 
-_UNSEEN_ON_THE_FORGE = ("task_started", "task_finished", "committed")
+_UNSEEN_ON_THE_FORGE = ("task_started", "task_finished", "side_run", "committed")
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ def _take(turn: Turn, news: inputs.Input) -> None:  # noqa: C901
             heads.on_misconfigured(turn, news)
         case inputs.RulesChanged():
             heads.on_rules_changed(turn)
+        case inputs.SideRun():
+            turn.emit("side_run", task=news.task, purpose=news.purpose, session_id=news.session_id)
         case inputs.StepFinished():
             results.on_step_finished(turn, news)
         case inputs.Pushed():

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from kraftbot.engine.effects import Effect, Job
 from kraftbot.engine.inputs import World
-from kraftbot.engine.item import Item, NodeRecord, NodeRun
+from kraftbot.engine.item import Item, NodeRecord, NodeRun, Phase
 from kraftbot.engine.outcomes import Suggestion
 from kraftbot.engine.records import Note, Offer, Remark, Stop, StopKind
 
@@ -108,16 +108,19 @@ class Turn:
             suggested_action=suggestion.model_dump() if suggestion else None,
         )
         if announce:
-            self.note(kind="stop", stop=item.stop, offer=self._offer(pushable), **note)
+            self.note(kind="stop", stop=item.stop, offer=self._offer(kind, pushable), **note)
             item.stop = item.stop.but(note=item.notes[-1].id)
 
-    def _offer(self, pushable: bool) -> Offer | None:
+    def _offer(self, kind: StopKind, pushable: bool) -> Offer | None:
         item = self.item
         if not (item.unpushed and item.plan):
             return None
+        finished = item.run and item.run.phase == Phase.FINISH
+        tested = finished and not item.plan.rules.shipped
         return Offer(
             head=item.head.sha,
             merge_base=item.plan.merge_base,
             commits=tuple(item.unpushed),
+            standing="unproven" if kind != "apply" else "held" if tested else "untested",
             pushable=pushable and not item.push_obstacle,
         )

@@ -100,8 +100,8 @@ def _require_words(item: Item, order: Order, refusal: str) -> None:
 def _steer(turn: Turn, order: Order) -> None:
     item = turn.item
     _require_words(item, order, "Say what the repair should do: steer <text>.")
-    if item.stop and item.stop.kind == "question":
-        _answer(turn, order, item.stop.reason.removeprefix("needs_context: "))
+    if item.question:
+        _answer(turn, order, item.question)
         return
     if item.end and item.end.how == "excluded":
         raise CannotApply(f"This pull request is left out, because {item.end.reason}.")

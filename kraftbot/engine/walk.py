@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from kraftbot.chain.nodes import ExecNode, GateNode
 from kraftbot.engine import entries, fix_loop, gates, heads, measuring, steers
-from kraftbot.engine.effects import Prepare
 from kraftbot.engine.item import Item, Phase
 from kraftbot.engine.records import End
 from kraftbot.engine.selection import exclusion, is_admitted
@@ -26,7 +25,7 @@ def advance(turn: Turn) -> None:
     _cut_wait_short_for_steers(turn)
     while not _is_held(item):
         if item.plan is None:
-            turn.start(Prepare(id=turn.new_id()))
+            heads.read_rules(turn)
         elif item.dormant:
             return
         elif reason := exclusion(item.chain, item.pull):

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import os
 import signal
-from collections.abc import Collection, Mapping
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,18 +46,19 @@ async def git(
     ok: Collection[int] = (0,),
 ) -> bytes:
     """Run git on `git_dir` and return what it printed. Cancelling kills it."""
-    process = await asyncio.create_subprocess_exec(
-        "git",
-        *args,
-        cwd=cwd,
-        env={**_environment(config or {}), "GIT_DIR": str(git_dir), **(env or {})},
-        stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-        start_new_session=True,
-    )
+    with _as_file(stdin) as source:
+        process = await asyncio.create_subprocess_exec(
+            "git",
+            *args,
+            cwd=cwd,
+            env={**_environment(config or {}), "GIT_DIR": str(git_dir), **(env or {})},
+            stdin=source,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
     try:
-        stdout, stderr = await process.communicate(stdin)
+        stdout, stderr = await process.communicate()
     except asyncio.CancelledError:
         # SIGTERM, so that git removes its lock files.
         with contextlib.suppress(ProcessLookupError):
@@ -67,6 +69,18 @@ async def git(
     if code not in ok:
         raise GitError(args[0], code, stdout, stderr)
     return stdout
+
+
+@contextlib.contextmanager
+def _as_file(data: bytes | None) -> Iterator[int]:
+    """Not a pipe, since writing to one fails if git ends without reading it."""
+    if not data:
+        yield asyncio.subprocess.DEVNULL
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.seek(0)
+        yield file.fileno()
 
 
 def _environment(config: Mapping[str, str]) -> dict[str, str]:

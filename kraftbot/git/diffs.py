@@ -53,13 +53,13 @@ class FileChange:
 
 async def changes(mirror: Mirror, old: str, new: str) -> dict[str, FileChange]:
     """The changed files by their new path, without hunks."""
-    raw = await mirror.git(*_DIFF, "--raw", "-z", old, new)
+    raw = await mirror.recall(*_DIFF, "--raw", "-z", old, new)
     return {change.path: change for change in _read_raw(as_text(raw))}
 
 
 async def changed_paths(mirror: Mirror, old: str, new: str) -> list[str]:
     """Both names of a renamed file."""
-    names = await mirror.git("diff-tree", "-r", "--name-only", "-z", old, new)
+    names = await mirror.recall("diff-tree", "-r", "--name-only", "-z", old, new)
     return as_text(names).split("\0")[:-1]
 
 

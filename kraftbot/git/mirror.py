@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import shutil
+from collections import OrderedDict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,10 @@ from kraftbot.errors import Unavailable
 from kraftbot.git.command import GitError, Remote, git
 
 _STALL_SECONDS = "60"
+_ANSWERS_KEPT = 256
+_LARGEST_ANSWER_KEPT = 256 * 1024
+
+Answers = OrderedDict[tuple[str, ...], bytes]
 
 
 def as_text(data: bytes) -> str:
@@ -44,13 +49,26 @@ class Conflict(Exception):
 
 
 class Mirror:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, answers: Answers | None = None) -> None:
         self.path = path
+        self._answers = OrderedDict() if answers is None else answers
         self._writing = asyncio.Lock()
         self._is_sound = False
 
     async def git(self, *args: str, **options: Any) -> bytes:
         return await git(self.path, *args, **options)
+
+    async def recall(self, *args: str) -> bytes:
+        """For a command about commit ids, whose answer never changes."""
+        question = (str(self.path), *args)
+        answer = self._answers.pop(question, None)
+        if answer is None:
+            answer = await self.git(*args)
+        if len(answer) < _LARGEST_ANSWER_KEPT:
+            self._answers[question] = answer
+        if len(self._answers) > _ANSWERS_KEPT:
+            self._answers.popitem(last=False)
+        return answer
 
     async def _line(self, *args: str, **options: Any) -> str:
         return as_text(await self.git(*args, **options)).strip()
@@ -62,7 +80,7 @@ class Mirror:
         refspecs = dict.fromkeys(f"+{ref}:{name}" for ref, name in zip(refs, local, strict=True))
         quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance")
         async with self._writing:
-            await self._make_sound()
+            await self.make_sound()
             try:
                 await self.git(
                     "fetch", *quiet, "--", remote.url, *refspecs, config=remote_config(remote)
@@ -72,7 +90,7 @@ class Mirror:
                 raise Unavailable(f"the repository could not be fetched: {error.stderr}") from None
             return (await self._line("rev-parse", *local)).split()
 
-    async def _make_sound(self) -> None:
+    async def make_sound(self) -> None:
         if not self._is_sound:
             await asyncio.to_thread(self._clear_locks)
             await self.git("init", "--quiet", "--bare", "--template=")
@@ -85,10 +103,11 @@ class Mirror:
             lock.unlink(missing_ok=True)
 
     async def has(self, commit: str) -> bool:
-        found = await self.git(
-            "rev-parse", "-q", "--verify", f"{commit}^{{commit}}", ok=(0, 1, 128)
-        )
-        return bool(found)
+        try:
+            await self.recall("cat-file", "-e", commit)
+        except GitError:
+            return False
+        return True
 
     async def merge_base(self, one: str, other: str) -> str | None:
         return await self._line("merge-base", one, other, ok=(0, 1)) or None
@@ -162,6 +181,7 @@ class Mirror:
     async def delete(self) -> None:
         async with self._writing:
             self._is_sound = False
+            self._answers.clear()
             await asyncio.to_thread(shutil.rmtree, self.path)
 
 
@@ -169,10 +189,11 @@ class Mirrors:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._open: dict[str, Mirror] = {}
+        self._answers: Answers = OrderedDict()
 
     def of(self, repo_key: str) -> Mirror:
         if repo_key not in self._open:
-            self._open[repo_key] = Mirror(self._root / f"{repo_key}.git")
+            self._open[repo_key] = Mirror(self._root / f"{repo_key}.git", self._answers)
         return self._open[repo_key]
 
     def on_disk(self) -> list[str]:

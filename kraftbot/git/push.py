@@ -16,10 +16,6 @@ _SERVER_TROUBLE = re.compile(
 _REASON_LIMIT = 300
 
 
-class BranchMoved(Exception):
-    """Someone else got there first."""
-
-
 async def push(mirror: Mirror, remote: Remote, commit: str, branch: str, lease: str) -> None:
     """Move `branch` from `lease` to `commit`. Harmless if it is there already."""
     if not await mirror.is_ancestor(lease, commit):
@@ -34,7 +30,7 @@ async def push(mirror: Mirror, remote: Remote, commit: str, branch: str, lease: 
             raise _failure(verdict, error.stderr) from None
         if not await mirror.git("ls-remote", "--", remote.url, ref, config=config):
             raise Refused("the branch was deleted") from None
-        raise BranchMoved from None
+        raise Unavailable("someone else has pushed to the branch") from None
 
 
 def _failure(verdict: str, stderr: str) -> Exception:

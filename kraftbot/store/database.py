@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, create_engine, event, inspect, text
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import OperationalError
 
-from kraftbot.errors import Unavailable
+from kraftbot.errors import Misconfiguration, Unavailable
 from kraftbot.store.schema import REVISION
 
 P = ParamSpec("P")
@@ -17,7 +17,7 @@ T = TypeVar("T")
 _LOCK_WAIT_SECONDS = 10
 
 
-class TooNew(Exception):
+class TooNew(Misconfiguration):
     """A later kraftbot has migrated this database."""
 
 

@@ -32,6 +32,11 @@ class Listed:
     reason: str | None
     head_sha: str
     updated_at: float
+    pull_updated_at: float
+
+    @property
+    def number(self) -> int:
+        return int(self.key.rpartition("-")[2])
 
 
 _LIST = select(*(items.c[name] for name in Listed.__annotations__))
@@ -44,9 +49,17 @@ class Applied:
     postings: list[queue.Posting] = field(default_factory=list)
 
 
-def load(db: Connection, key: str) -> Item | None:
-    state = db.scalar(_LOAD, {"item": key})
+def state_of(db: Connection, key: str) -> str | None:
+    state: str | None = db.scalar(_LOAD, {"item": key})
+    return state
+
+
+def parse(state: str | None) -> Item | None:
     return Item.model_validate_json(state) if state else None
+
+
+def load(db: Connection, key: str) -> Item | None:
+    return parse(state_of(db, key))
 
 
 def apply(db: Connection, key: str, news: Sequence[Input], now: float, daily_usd: float) -> Applied:
@@ -86,6 +99,8 @@ def _columns(item: Item) -> dict[str, Any]:
         "stop_kind": item.stop.kind if item.stop else None,
         "head_sha": item.head.sha,
         "is_open": item.pull.state == "open",
+        "has_unpushed": bool(item.unpushed),
+        "pull_updated_at": item.pull.updated_at,
         "created_at": item.created_at,
         "updated_at": item.updated_at,
     }
@@ -152,7 +167,7 @@ def repos(db: Connection) -> list[KnownRepo]:
 
 def latest_in(db: Connection, repo_key: str) -> Item | None:
     query = select(items.c.key).where(items.c.repo_key == repo_key)
-    key = db.scalar(query.order_by(items.c.updated_at.desc()).limit(1))
+    key = db.scalar(query.order_by(items.c.created_at.desc()).limit(1))
     return load(db, key) if key else None
 
 
@@ -165,6 +180,11 @@ def in_use(db: Connection, since: float) -> set[str]:
     """The items that are at work, or that are open and have changed since then."""
     recent = items.c.is_open & (items.c.updated_at >= since)
     return set(db.scalars(select(items.c.key).where(recent | (items.c.status == "active"))))
+
+
+def unpushed_commits(db: Connection) -> list[str]:
+    states = db.scalars(select(items.c.state).where(items.c.has_unpushed))
+    return [commit["sha"] for state in states for commit in json.loads(state)["unpushed"]]
 
 
 def forget(db: Connection, before: float) -> None:

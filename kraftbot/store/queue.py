@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, false, func, insert, or_, select, update
 
 from kraftbot.engine import effects
 from kraftbot.store.database import upsert
@@ -115,9 +115,9 @@ def postpone(db: Connection, entry: Entry, until: float, problem: str, *, fault:
     db.execute(update(queue).where(queue.c.id == entry.id).values(values))
 
 
-def due(db: Connection, prefixes: Sequence[str], now: float) -> tuple[list[Lane], float | None]:
-    """The lanes with work that is due, among subjects that start so, and when more will be."""
-    ours = or_(*(queue.c.subject.startswith(prefix) for prefix in prefixes))
+def due(db: Connection, scope: Sequence[str], now: float) -> tuple[list[Lane], float | None]:
+    """The lanes with work that is due, among subjects like these, and when more will be."""
+    ours = or_(false(), *(queue.c.subject.like(pattern) for pattern in scope))
     ready = select(queue.c.subject, queue.c.lane).where(queue.c.due_at <= now, ours)
     later = select(queue.c.due_at).where(queue.c.due_at > now, ours).order_by(queue.c.due_at)
     lanes = dict.fromkeys(Lane(*row) for row in db.execute(ready.order_by(queue.c.due_at)))

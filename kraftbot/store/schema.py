@@ -33,6 +33,8 @@ items = Table(
     Column("stop_kind", String),
     Column("head_sha", String, nullable=False),
     Column("is_open", Boolean, nullable=False),
+    Column("has_unpushed", Boolean, nullable=False),
+    Column("pull_updated_at", Double, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
     Index("items_by_repo", "repo_key", "head_sha"),

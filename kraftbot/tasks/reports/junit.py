@@ -103,8 +103,14 @@ def _assertion(stated: str, traceback: list[str]) -> str:
     lines = plain_lines(stated)
     if stated.strip().lower() in _SAYS_NOTHING:
         lines = [line[1:] for line in traceback if line.startswith("E   ")] or traceback
-    before_frames = takewhile(lambda line: not _FRAME.match(line), lines)
-    return clip(" ".join(" ".join(before_frames).split()))
+    # pytest's "+ where" lines hold addresses, and the detail has them anyway.
+    gist = takewhile(
+        lambda line: (
+            not (_FRAME.match(line) or line.lstrip().startswith(("+  where ", "+ where ")))
+        ),
+        lines,
+    )
+    return clip(" ".join(" ".join(gist).split()))
 
 
 def _place(case: _Case, traceback: str, paths: Paths) -> tuple[str | None, int | None]:

@@ -21,6 +21,8 @@ def upgrade() -> None:
         sa.Column("stop_kind", sa.String),
         sa.Column("head_sha", sa.String, nullable=False),
         sa.Column("is_open", sa.Boolean, nullable=False),
+        sa.Column("has_unpushed", sa.Boolean, nullable=False),
+        sa.Column("pull_updated_at", sa.Double, nullable=False),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("updated_at", sa.Double, nullable=False),
         sa.Index("items_by_repo", "repo_key", "head_sha"),

@@ -1,0 +1,106 @@
+"""Subprocess tasks: a command, its result file and the report that it writes."""
+
+import asyncio
+import contextlib
+import posixpath
+from dataclasses import dataclass, replace
+
+from kraftbot.chain.tasks import Report as ReportSpec
+from kraftbot.chain.tasks import SubprocessTask
+from kraftbot.engine.effects import Call
+from kraftbot.engine.findings import Finding
+from kraftbot.engine.outcomes import Outcome
+from kraftbot.sandbox.protocol import MIB, Command, Ending, UnsafePath, Workspace
+from kraftbot.tasks import sessions
+from kraftbot.tasks.reports import BadReport, Report, ReportContext, read_report
+from kraftbot.tasks.step import Step
+
+_REPORT_LIMIT = 64 * MIB
+# From here up, an exit code is the shell's or a signal's, and not the tool's own.
+_FIRST_CRASH_CODE = 126
+
+
+@dataclass(frozen=True)
+class Measured:
+    outcome: Outcome
+    report: Report | None = None
+    """Only if the report alone decided the outcome."""
+
+
+async def run(
+    step: Step, call: Call, task: SubprocessTask, workspace: Workspace, commit: str | None = None
+) -> Measured:
+    briefing = await sessions.brief(step, call, workspace)
+    command = Command(
+        argv=task.command or sessions.shell(task.script),
+        cwd=task.cwd,
+        env=briefing.env,
+        files=briefing.files,
+        network=task.network,
+        limits=sessions.limits(step, call.seconds),
+    )
+    if step.job.role == "fixer":
+        command = replace(command, argv=task.fix)
+    spec = task.report if step.job.role == "measure" else None
+    if spec and spec.path:
+        # An earlier run's report must never pass for this one's.
+        with contextlib.suppress(UnsafePath):
+            await workspace.remove(_report_path(task, spec.path))
+    keep_stdout = bool(spec and not spec.path)
+    ran = await sessions.run(step, workspace, call.session, command, keep_stdout=keep_stdout)
+    measured = Measured(sessions.outcome_of(ran))
+    if spec and ran.exit.ending == Ending.EXITED and not ran.exit.result_fault:
+        context = ReportContext(
+            task=call.path,
+            tree=workspace.paths(call.session).tree,
+            files={entry.path for entry in await step.mirror.entries(commit or step.job.commit)},
+            cwd=task.cwd,
+            exited_nonzero=ran.exit.code != 0,
+            severities=spec.severities,
+        )
+        measured = await _with_report(measured.outcome, ran, spec, task, workspace, context)
+    outcome = await sessions.explained(
+        measured.outcome, call.path, sessions.describe(command), ran.log
+    )
+    return Measured(outcome, measured.report)
+
+
+def _report_path(task: SubprocessTask, path: str) -> str:
+    return posixpath.normpath(posixpath.join(task.cwd, path))
+
+
+async def _with_report(
+    outcome: Outcome,
+    ran: sessions.Ran,
+    spec: ReportSpec,
+    task: SubprocessTask,
+    workspace: Workspace,
+    context: ReportContext,
+) -> Measured:
+    code, wrote_result = ran.exit.code or 0, bool((ran.exit.result or b"").strip())
+    if outcome.halts:
+        return Measured(outcome)
+    try:
+        data: bytes | None = ran.stdout
+        if spec.path:
+            data = await workspace.read(_report_path(task, spec.path), _REPORT_LIMIT)
+        if data is None:
+            raise BadReport(f"there is no {spec.path}")
+        report = await asyncio.to_thread(read_report, spec.format, data, context)
+    except (BadReport, UnsafePath) as fault:
+        why = f"exited with {code} and left no readable {spec.format} report ({fault})"
+        return Measured(outcome.but(status="failed", why=why))
+    if wrote_result:
+        status = "failed" if report.failed else outcome.status
+        return Measured(outcome.but(status=status, findings=outcome.findings + report.findings))
+    if not 0 <= code < _FIRST_CRASH_CODE:
+        return Measured(outcome)
+    return Measured(reported(report.findings), report)
+
+
+def reported(findings: tuple[Finding, ...]) -> Outcome:
+    """A linter that found something has run well. A test run in which a test failed has not."""
+    failed = sum(finding.failure for finding in findings)
+    if failed:
+        return Outcome(status="failed", why=f"had {failed} failing test(s)", findings=findings)
+    return Outcome(status="done", findings=findings)
