@@ -1,0 +1,90 @@
+"""Putting untrusted text in a comment, so that it reads as written and does nothing."""
+
+import re
+
+from kraftbot.engine.instructions import fenced
+from kraftbot.redaction import redact
+
+_GAP = "\u200b"
+_FENCED = re.compile(r"^ {0,3}```[^`\n]*\n(.*?)\n {0,3}``` *$", re.MULTILINE | re.DOTALL)
+_CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
+_SYNTAX = re.compile(r"[\\`*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])|^[#=>]|^-(?=-)", re.MULTILINE)
+_ENTITY = re.compile(r"&(?=#?\w+;)")
+# Mentions, references to issues, and commands to this bot or any other.
+_LIVE = re.compile(r"@(?=\w)|(?:#|\bGH-)(?=\d)|^/(?=\w)", re.MULTILINE)
+_COMMAND_LINE = re.compile(r"^([ \t]*/)(?=[A-Za-z][\w-]*(?:\s|$))", re.MULTILINE)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
+
+
+def clipped(words: str, limit: int) -> str:
+    """Redacted first, so that a cut cannot leave half a secret that no longer matches."""
+    words = _CONTROL.sub("", redact(words)).strip()
+    return words if len(words) <= limit else f"{words[:limit].rstrip()}… (cut)"
+
+
+def text(words: str, limit: int = 4_000) -> str:
+    """Paragraphs. Code that the writer marked as such stays code."""
+    parts = _FENCED.split(clipped(words, limit))
+    rendered = (block(part) if index % 2 else _prose(part) for index, part in enumerate(parts))
+    return "\n\n".join(filter(None, rendered))
+
+
+def line(words: str, limit: int = 300) -> str:
+    """For a list item."""
+    return _prose(" ".join(clipped(words, limit).split()))
+
+
+def cell(words: str, limit: int = 300) -> str:
+    return re.sub(r"(?<!\\)\|", r"\\|", line(words, limit))
+
+
+def code(words: str) -> str:
+    words = " ".join(clipped(words, 300).split())
+    ticks = "`" * (1 + max(map(len, re.findall("`+", words)), default=0))
+    return f"{ticks} {words} {ticks}" if "`" in words else f"`{words or ' '}`"
+
+
+def block(words: str, limit: int = 4_000) -> str:
+    shown = _CONTROL.sub("", redact(words)).strip("\n")
+    cut = "\n… (cut)" if len(shown) > limit else ""
+    return fenced(_COMMAND_LINE.sub(rf"\1{_GAP}", shown[:limit]) + cut)
+
+
+def exact_block(language: str, content: str) -> str:
+    """For suggestions and patches, where every byte counts. `content` ends in a newline."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", content))])
+    return f"{fence}{language}\n{content}{fence}"
+
+
+def quote(rendered: str) -> str:
+    return "\n".join(f"> {each}".rstrip() for each in rendered.split("\n"))
+
+
+def folded(title: str, rendered: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{rendered}\n\n</details>"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def within(entries: list[str], limit: int, noun: str, joiner: str = "\n") -> str:
+    """As many as fit, and then how many did not."""
+    size = 0
+    for index, entry in enumerate(entries):
+        size += len(entry) + len(joiner)
+        if size > limit:
+            left_out = counted(len(entries) - index, f"more {noun}")
+            return f"{joiner.join(entries[:index])}\n\n… and {left_out}, cut to fit this comment."
+    return joiner.join(entries)
+
+
+def _prose(words: str) -> str:
+    lines = "\n".join(each.strip() for each in words.strip().split("\n"))
+    parts = _CODE_SPAN.split(lines)
+    return "".join(f"`{part}`" if index % 2 else _escaped(part) for index, part in enumerate(parts))
+
+
+def _escaped(words: str) -> str:
+    words = _ENTITY.sub("&amp;", _LIVE.sub(lambda live: live[0] + _GAP, words))
+    return _SYNTAX.sub(lambda syntax: "\\" + syntax[0], words).replace("<", "&lt;")

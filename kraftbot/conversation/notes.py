@@ -1,0 +1,77 @@
+"""The comments of their own: a question, a gate, a stop, a downgrade, and replies."""
+
+from collections.abc import Iterator
+
+from kraftbot.conversation import advice, findings, summary
+from kraftbot.conversation import markdown as md
+from kraftbot.engine.item import Item
+from kraftbot.engine.records import Note, Stop
+
+COMMANDS = {
+    "start": "Let an outsider's head run, or run the chain again with the current rules",
+    "approve": "Pass the waiting gate, for this head",
+    "reject <why>": "Send the waiting gate back, with the reason as a steer",
+    "steer <text>": "Tell the next repair what to do, or answer a question",
+    "retry": "Run the stopped node again with fresh attempts, and rerun CI that broke",
+    "skip": "Pass the stopped node, and set its unpushed commits aside",
+    "pause": "Stop the running tasks",
+    "resume": "Go on after a pause",
+    "abandon": "Stop working on this pull request",
+    "push": "Push the commits that kraftbot holds",
+    "dismiss": "In a finding's thread, or with its tag: retire that finding",
+    "set-policy k=v": "Set this item's attempts, time or budget, such as `max_attempts=5`",
+    "status": "Say where the item stands",
+    "help": "List the commands",
+}
+_FINDINGS_ROOM = 12_000
+_REMARKS_ROOM = 8_000
+
+
+def render(item: Item, note: Note, offered: str = "") -> str:
+    """`offered` is the rendered offer of unpushed commits, if the note makes one."""
+    if note.stop:
+        parts = [*_stop(item, note, note.stop), offered]
+        can_push = bool(note.offer and note.offer.pushable)
+        parts.append(advice.next_step_of(note.stop, can_push=can_push))
+    elif note.kind == "downgrade":
+        parts = [
+            f"### The judge let {md.code(note.node or '')} pass with findings open",
+            md.quote(md.text(note.text or "It gave no reason.")),
+            _findings(item, note),
+            "If they should be fixed after all, say so with `/kraft steer <text>`.",
+        ]
+    elif note.kind == "help":
+        rows = (f"| `/kraft {usage}` | {does} |" for usage, does in COMMANDS.items())
+        parts = [
+            "\n".join(["| Command | What it does |", "|---|---|", *rows]),
+            "A reply in a finding's thread, or a comment that mentions the bot, is a steer too.",
+        ]
+    else:
+        parts = [md.text(note.text)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _stop(item: Item, note: Note, stop: Stop) -> Iterator[str]:
+    yield f"### {md.line(advice.title_of(stop, note.node))}"
+    label, _, said = stop.reason.partition(": ")
+    if stop.kind == "gate":
+        yield md.text(note.text)
+        yield f"This is about {note.head}."
+    elif stop.kind == "admission":
+        yield "Nobody with write access is known to have pushed this head, so none of it has run."
+    elif stop.kind == "config":
+        yield md.block(said, limit=8_000)
+    elif stop.kind == "question":
+        yield md.quote(md.text(said, limit=20_000))
+    elif label == "judge":
+        yield f"The judge stopped the loop:\n\n{md.quote(md.text(said))}"
+    else:
+        yield md.text(stop.reason)
+    yield _findings(item, note)
+    yield md.within([summary.remark(remark) for remark in note.remarks], _REMARKS_ROOM, "note")
+
+
+def _findings(item: Item, note: Note) -> str:
+    known = findings.gravest_first(item.findings[t] for t in note.findings if t in item.findings)
+    listing = md.within([findings.brief(tracked) for tracked in known], _FINDINGS_ROOM, "finding")
+    return md.folded(md.counted(len(known), "open finding"), listing) if len(known) > 5 else listing
