@@ -1,7 +1,6 @@
 """The `standin` fixture: a GitHub that fails the test if it, or the bot, strays from the real API.
 
-A test module gets it with `pytest_plugins = ["tests.support.github"]`. For Enterprise Server's
-addresses, parametrize it indirectly with `{"enterprise": True}`.
+For Enterprise Server's addresses, parametrize it indirectly with `{"enterprise": True}`.
 """
 
 import pytest

@@ -1,0 +1,60 @@
+"""Storing deliveries before they are acknowledged, many to a commit."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+
+from kraftbot.engine.pulls import Repo
+from kraftbot.store import queue
+from kraftbot.store.database import Database
+from kraftbot.store.queue import Lane, Posting
+from webhooks.events import Delivery, Event
+
+
+def repo_of(event: Event) -> Repo:
+    source = event.repo
+    return Repo(
+        forge=source.forge, id=source.id, name=source.name, installation=source.installation
+    )
+
+
+def subject_of(event: Event) -> str:
+    """The item that an event is about, or else its repository."""
+    repo, number = repo_of(event), getattr(event, "number", None)
+    return repo.item_key(number) if number else repo.key
+
+
+class Intake:
+    def __init__(self, db: Database, notice: Callable[[Sequence[Posting]], None]) -> None:
+        self._db, self._notice = db, notice
+        self._batch: dict[str, Posting] = {}
+        self._waiting: list[asyncio.Future[None]] = []
+        self._writer: asyncio.Task[None] | None = None
+
+    async def accept(self, delivery: Delivery) -> None:
+        """Returns once the delivery is on disk. Raises `Unavailable` if it cannot be."""
+        if delivery.event is None:
+            return
+        lane = Lane(subject_of(delivery.event), queue.INBOX)
+        posting = Posting(lane, delivery.model_dump_json(), time.time())
+        self._batch.setdefault(f"{delivery.event.repo.forge} {delivery.id}", posting)
+        stored = asyncio.get_running_loop().create_future()
+        self._waiting.append(stored)
+        self._writer = self._writer or asyncio.create_task(self._write())
+        await stored
+
+    async def _write(self) -> None:
+        while self._waiting:
+            batch, waiting = self._batch, self._waiting
+            self._batch, self._waiting = {}, []
+            failure = None
+            try:
+                self._notice(await self._db.write(queue.receive, batch, time.time()))
+            except Exception as error:
+                failure = error
+            for stored in (each for each in waiting if not each.cancelled()):
+                if failure:
+                    stored.set_exception(failure)
+                else:
+                    stored.set_result(None)
+        self._writer = None

@@ -1,0 +1,72 @@
+"""The environment variables that configure an installation."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from kraftbot.errors import Misconfiguration
+
+
+def _words(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_words)]
+
+
+class BadSettings(Misconfiguration):
+    """Says which setting is wrong, and what it should be."""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="KRAFT_", env_ignore_empty=True)
+
+    home: Path = Path("~/.kraftbot")
+    database_url: SecretStr | None = None
+    host: str = "127.0.0.1"
+    port: int = Field(default=8080, ge=0, le=65535)
+    public_url: str | None = None
+    drain_seconds: float = Field(default=20, ge=0)
+
+    sandbox: Literal["auto", "bubblewrap", "docker"] = "auto"
+    worker_image: str = "kraftbot-worker"
+    network_allow: Words = ()
+
+    github_app_id: str | None = None
+    github_private_key_file: Path | None = None
+    github_webhook_secret: SecretStr | None = None
+    github_api_url: str = "https://api.github.com"
+    github_accounts: Words = ()
+
+    gitea_url: str | None = None
+    gitea_token: SecretStr | None = None
+    gitea_webhook_secret: SecretStr | None = None
+
+    @property
+    def state(self) -> Path:
+        """The state folder, which exists and is its owner's alone."""
+        home = self.home.expanduser().resolve()
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return home
+
+    @property
+    def secret_paths(self) -> list[Path]:
+        """What no task may see."""
+        files = filter(None, [self.github_private_key_file])
+        return [self.state, *(file.expanduser().resolve() for file in files)]
+
+    @property
+    def database(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.state / 'kraftbot.db'}"
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (f"KRAFT_{str(each['loc'][0]).upper()}: {each['msg']}." for each in error.errors())
+        raise BadSettings("\n".join(faults)) from None
