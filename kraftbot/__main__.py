@@ -1,0 +1,3 @@
+from kraftbot.cli.main import app
+
+app(prog_name="kraftbot")
