@@ -74,6 +74,18 @@ def run(
 
 
 @app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The project.")] = Path(),
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing chain.")] = False,
+) -> None:
+    """Write a .kraft/chain.yaml with this project's own set-up, linters, fixers and tests."""
+    from kraftbot.cli.init import command
+
+    with clear_errors():
+        command.init(folder, force=force)
+
+
+@app.command()
 def check(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="A project, or its .kraft folder.")

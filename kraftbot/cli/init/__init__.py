@@ -1,0 +1,1 @@
+"""kraftbot init: a first chain, made of what a project already uses."""
