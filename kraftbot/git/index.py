@@ -22,6 +22,8 @@ class Index:
     def __init__(self, git_dir: Path, tree: Path, mirror: Path) -> None:
         self._git_dir, self._tree = git_dir, tree
         self._env = {
+            # git starts in the tree, where a relative entry would find a task's own `git`.
+            "PATH": ":".join(folder for folder in os.get_exec_path() if folder.startswith("/")),
             "GIT_WORK_TREE": str(tree),
             "GIT_OBJECT_DIRECTORY": str(mirror / "objects"),
             # check-ignore refuses this setting, and nothing else here takes a pathspec.

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import errno
+import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 from kraftbot.errors import Unavailable
 from kraftbot.git import nofollow
 from kraftbot.git.blocking import in_thread, uninterrupted
+from kraftbot.git.command import GitError
 from kraftbot.git.worktree import Worktree
 from kraftbot.sandbox.caches import Caches
 from kraftbot.sandbox.protocol import (
@@ -153,3 +156,7 @@ def _waiting_for_the_host() -> Iterator[None]:
         yield
     except OSError as error:
         raise Unavailable(f"The sandbox's host is in trouble: {error}") from error
+    except GitError as error:
+        if os.strerror(errno.ENOSPC) in error.stderr:
+            raise Unavailable("The sandbox's disk is full.") from error
+        raise

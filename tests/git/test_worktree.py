@@ -190,6 +190,13 @@ async def test_nothing_that_a_task_configures_runs_on_the_host(checked_out, outs
     assert rig.task("cat a.txt; ls") == "one\na.txt\nnested\nsrc\n"
 
 
+async def test_a_relative_path_entry_never_finds_a_tasks_git(rig, outside, monkeypatch):
+    rig.task(f"printf '#!/bin/sh\\ntouch {outside}/ran' > git; chmod +x git; echo x > a.txt")
+    monkeypatch.setenv("PATH", f".:{os.environ['PATH']}")
+    rig.restart()
+    assert await rig.worktree.undo_edits() == ["a.txt"]
+
+
 async def test_links_are_stored_or_removed_but_never_followed(rig, outside):
     script = f"rm -r src a.txt; ln -s {outside} src; ln -s {outside}/b.txt a.txt"
     rig.task(script)

@@ -30,8 +30,8 @@ class Mirror:
 
     def commit(self, files, message="A commit"):
         """Commit exactly these files, on top of the commit before."""
-        script = b"commit refs/heads/main\nmark :1\ncommitter A <a@example.com> 1 +0000\n"
-        script += _data(message)
+        script = bytearray(b"commit refs/heads/main\nmark :1\n")
+        script += b"committer A <a@example.com> 1 +0000\n" + _data(message)
         if (self.path / "refs/heads/main").exists():
             script += b"from refs/heads/main^0\ndeleteall\n"
         for path, entry in files.items():
