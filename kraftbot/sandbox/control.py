@@ -7,6 +7,7 @@ import os
 import re
 import socket
 from collections.abc import AsyncIterator, Awaitable
+from dataclasses import replace
 from pathlib import Path
 
 from kraftbot.errors import Unavailable
@@ -51,6 +52,7 @@ class Control:
         self.argv = launcher_argv(kit)
         self.mounts = [Mount(kit, KIT), Mount(folder, CONTROL)]
         self._proc = -1
+        self._refused: list[str] = []
         folder.mkdir()
         (folder / "order").write_bytes(marshal.dumps(_order(job)))
         self._socket = stack.enter_context(_listen(folder))
@@ -68,7 +70,8 @@ class Control:
         self._stack.callback(os.close, self._proc)
         listeners = [self._stack.enter_context(socket.socket(fileno=fd)) for fd in fds[1:]]
         if self._job.command.network:
-            await self._stack.enter_async_context(serving_proxy(listeners[0], self._allowed))
+            proxy = serving_proxy(listeners[0], self._allowed, self._refused)
+            await self._stack.enter_async_context(proxy)
         if handler := self._job.command.endpoint:
             await self._stack.enter_async_context(serving_endpoint(listeners[-1], handler))
         socket.send_fds(self._socket, [b"."], stdio)
@@ -81,7 +84,7 @@ class Control:
         except ConnectionError:
             return None
         if found := re.fullmatch(r"exited (-?[0-9]+)\n", said):
-            return exited(int(found[1]))
+            return replace(exited(int(found[1])), refused=tuple(self._refused))
         if found := re.fullmatch(r"over_limit (memory|processes)\n", said):
             return over_limit(found[1], self._job.command.limits)
         if found := re.fullmatch(r"not_started (.*)\n", said):

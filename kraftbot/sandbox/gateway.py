@@ -14,6 +14,7 @@ from kraftbot.sandbox.serving import serving
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 _CONNECT_SECONDS = 10
+_REFUSALS_NOTED = 3
 _CHUNK = 64 * 1024
 _NOT_FORWARDED = ("connection:", "keep-alive:", "proxy-connection:", "proxy-authorization:")
 
@@ -34,19 +35,23 @@ class _Request:
 
 
 def serving_proxy(
-    listener: socket.socket, allowed: AllowList
+    listener: socket.socket, allowed: AllowList, refused: list[str] | None = None
 ) -> contextlib.AbstractAsyncContextManager[None]:
+    """Notes the first few hosts in `refused`, since few clients show a proxy's answer."""
+    noted = [] if refused is None else refused
     # Look-ups share the server's threads, so one task may not have many under way.
-    return serving(listener, functools.partial(_serve, allowed, asyncio.Semaphore(2)))
+    return serving(listener, functools.partial(_serve, allowed, noted, asyncio.Semaphore(2)))
 
 
-async def _serve(allowed: AllowList, lookups: asyncio.Semaphore, accepted: socket.socket) -> None:
+async def _serve(
+    allowed: AllowList, refused: list[str], lookups: asyncio.Semaphore, accepted: socket.socket
+) -> None:
     reader, writer = await asyncio.open_connection(sock=accepted)
     with contextlib.closing(writer):
         try:
             request = await _read_request(reader)
             async with lookups:
-                addresses = await _resolve(request, allowed)
+                addresses = await _resolve(request, allowed, refused)
             far_reader, far_writer = await _connect(request, addresses)
         except _Refusal as refusal:
             writer.write(refusal.answer)
@@ -79,7 +84,7 @@ async def _read_request(reader: asyncio.StreamReader) -> _Request:
     raise _Refusal(HTTPStatus.BAD_REQUEST, "expected CONNECT host:port, or an http:// URL")
 
 
-async def _resolve(request: _Request, allowed: AllowList) -> list[str]:
+async def _resolve(request: _Request, allowed: AllowList, refused: list[str]) -> list[str]:
     host, loop = request.host, asyncio.get_running_loop()
     try:
         # A resolver would stop reading at a NUL, and the allow-list would not.
@@ -91,8 +96,10 @@ async def _resolve(request: _Request, allowed: AllowList) -> list[str]:
     addresses = [str(entry[4][0]) for entry in found]
     if permitted := [address for address in addresses if allowed.permits(host, address)]:
         return permitted
+    if host not in refused and len(refused) < _REFUSALS_NOTED:
+        refused.append(host)
     raise _Refusal(
-        HTTPStatus.FORBIDDEN, f"{host} is not public, and the operator has not allowed it"
+        HTTPStatus.FORBIDDEN, f"{host} is not public, and KRAFT_NETWORK_ALLOW does not name it"
     )
 
 

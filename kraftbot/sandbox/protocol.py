@@ -75,6 +75,8 @@ class Exit:
     result: bytes | None = None
     result_fault: str = ""
     """Why a result file that exists was not read: a link, a pipe, or past RESULT_LIMIT."""
+    refused: tuple[str, ...] = ()
+    """The first few hosts that the gateway kept it from."""
 
 
 class Output(Protocol):

@@ -115,7 +115,12 @@ def outcome_of(ran: Ran, *, result_required: bool = False) -> Outcome:
             return Outcome(status="failed", why=f"was ended: {why}")
     if exit.result_fault:
         return Outcome(status="failed", why=f"left an unreadable result: {exit.result_fault}")
-    return read_outcome(exit.result, exit.code or 0, required=result_required)
+    outcome = read_outcome(exit.result, exit.code or 0, required=result_required)
+    if exit.refused and outcome.status == "failed":
+        hosts = ", ".join(exit.refused)
+        hint = f"was refused {hosts} (not public; the operator can name it in KRAFT_NETWORK_ALLOW)"
+        return outcome.but(why=" and ".join(filter(None, [outcome.why, hint])))
+    return outcome
 
 
 def describe(command: Command) -> str:
