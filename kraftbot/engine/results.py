@@ -78,7 +78,8 @@ def _take(turn: Turn, job: RunStep, call: Call, outcome: Outcome) -> None:
 
 
 def _take_measurement(turn: Turn, call: Call, outcome: Outcome) -> None:
-    if outcome.status == "failed" and not outcome.findings and runs_in_sandbox(call.task):
+    unexplained = outcome.status == "failed" and not (outcome.findings or outcome.infrastructure)
+    if unexplained and runs_in_sandbox(call.task):
         finding = new_finding("critical", f"{call.path} {outcome.why}", call.path, failure=True)
         outcome = outcome.but(findings=(finding,), partial=True)
     findings = ledger.admit(turn.item, call.path, outcome)
