@@ -38,7 +38,7 @@ class _Task(Entry):
 
 
 class Report(Section):
-    format: Literal["sarif", "junit", "checkstyle", "rdjson", "text"]
+    format: Literal["sarif", "junit", "checkstyle", "rdjson", "text", "files"]
     path: RepoPath | None = None
     """Relative to the task's cwd. Without it, the report is the standard output."""
     severities: dict[Literal["error", "warning", "note"], Severity] = Field(default_factory=dict)

@@ -58,16 +58,15 @@ async def on_the_base(step: Step, *, afresh: bool = False) -> AsyncIterator[Work
     name = workspaces.base_name(item.pull.repo.key)
     async with workspaces.base_lock(item):
         workspace = await workspaces.open(item, step.mirror, base=True)
-        is_due = afresh or await _is_due(step, name, item.merge_base)
-        if is_due and await _install(step, workspace, name, item.merge_base):
-            workspaces.note(name, None)
-            yield None
-        else:
-            await workspace.checkout(item.merge_base)
-            yield workspace
+        if afresh or await _is_due(step, name, item.merge_base):
+            await _install(step, workspace, name, item.merge_base, again=afresh)
+        await workspace.checkout(item.merge_base)
+        last = workspaces.installed(name)
+        yield None if item.chain.setup and last and last.failed_in else workspace
 
 
-def _recipe(step: Step) -> str:
+def recipe(step: Step) -> str:
+    """Stands for all that the chain says about the tasks' surroundings."""
     chain = step.item.chain
     return hashlib.sha256(repr((chain.setup, chain.image, chain.env)).encode()).hexdigest()
 
@@ -77,19 +76,23 @@ async def _is_due(step: Step, name: str, commit: str) -> bool:
     if not chain.setup:
         return False
     last = step.workspaces.installed(name)
-    if last is None or last.recipe != _recipe(step) or not await step.mirror.has(last.commit):
+    if last is None or last.recipe != recipe(step) or not await step.mirror.has(last.commit):
         return True
-    if last.failed:
-        return step.job.role == "measure"
+    if last.failed_in:
+        # Every measurement tries again, but on the base only once however many tasks ask.
+        just_tried = name != step.item.key and last.failed_in == step.job.id
+        return step.job.role == "measure" and not just_tried
     changed = await diffs.changed_paths(step.mirror, last.commit, commit)
     watched = matcher(MANIFESTS if chain.setup_paths is None else chain.setup_paths)
     return any(map(watched, changed))
 
 
-async def _install(step: Step, workspace: Workspace, name: str, commit: str) -> Finding | None:
+async def _install(
+    step: Step, workspace: Workspace, name: str, commit: str, *, again: bool = False
+) -> Finding | None:
     chain = step.item.chain
     is_own = name == step.item.key
-    session = f"{step.job.id}-setup{'' if is_own else '-base'}"
+    session = f"{step.job.id}-setup{'' if is_own else '-base'}{'-again' if again else ''}"
     await step.announce(SideRun("setup", "setup" if is_own else "setup on the base", session))
     step.workspaces.note(name, None)
     await workspace.checkout(commit)
@@ -100,6 +103,7 @@ async def _install(step: Step, workspace: Workspace, name: str, commit: str) -> 
     outcome = sessions.outcome_of(ran)
     failure = None
     if not outcome.succeeded:
-        failure = failure_finding("setup", chain.setup.strip(), outcome.why, ran.log)
-    step.workspaces.note(name, Installed(recipe=_recipe(step), commit=commit, failed=bool(failure)))
+        failure = failure_finding("setup", "setup", outcome.why, ran.log)
+    failed_in = step.job.id if failure else None
+    step.workspaces.note(name, Installed(recipe=recipe(step), commit=commit, failed_in=failed_in))
     return failure

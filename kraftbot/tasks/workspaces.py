@@ -17,7 +17,8 @@ class Installed(Value):
 
     recipe: str
     commit: str
-    failed: bool
+    failed_in: str | None = None
+    """The job in which it failed."""
 
 
 class Workspaces:

@@ -47,8 +47,11 @@ def _finding(diagnostic: Diagnostic, severity: Severity, task: str, paths: Paths
     finding = new_finding(
         severity, message, task, file, line if file else None, detail=abridged(detail)
     )
-    unplaced = _POSITION.sub("", message)
-    return finding if unplaced == message else finding.but(tag=tag_of(task, file, unplaced))
+    return finding.but(tag=diagnostic_tag(task, file, message))
+
+
+def diagnostic_tag(task: str, file: str | None, message: str) -> str:
+    return tag_of(task, file, _POSITION.sub("", message))
 
 
 def _message(diagnostic: Diagnostic, paths: Paths) -> str:

@@ -18,6 +18,8 @@ _DEEPEST_SUITE = 32
 _MOST_DOTS = 16
 _SOURCE_ENDINGS = (".py", ".java", ".kt", ".scala", ".rb", ".php", ".cs")
 _SAYS_NOTHING = ("", "collection failure", "failed", "failure", "error", "test failure")
+_DECLARATION = re.compile(rb"<\?xml[^<>]*+>")
+_NEXT_DOCUMENT = re.compile(rb"</testsuites>[^<]*+<\?xml")
 _FRAME = re.compile(r"\s+at \S")
 _FOREIGN_FRAME = re.compile(r"\s+at .*(?:\bnode:|node_modules/|<anonymous>\))")
 
@@ -44,7 +46,7 @@ class _Case:
 
 def read_junit(data: bytes, task: str, paths: Paths) -> Report:
     findings, passed = [], set()
-    for case in _cases(parse_xml(data, "junit", _SUITES), ()):
+    for case in _cases(parse_xml(_as_one(data), "junit", _SUITES), ()):
         if case.problems:
             findings.append(_finding(case, task, paths))
         elif case.ran:
@@ -52,6 +54,13 @@ def read_junit(data: bytes, task: str, paths: Paths) -> Report:
     failed = frozenset(finding.tag for finding in findings)
     # Two tests may share a name, and one's passing must not excuse the other.
     return Report(tuple(findings), failed, frozenset(passed - failed))
+
+
+def _as_one(data: bytes) -> bytes:
+    """Cargo prints a document for each test program, one after another."""
+    if not _NEXT_DOCUMENT.search(data):
+        return data
+    return b"<testsuites>" + _DECLARATION.sub(b"", data) + b"</testsuites>"
 
 
 def _cases(element: Element, suites: tuple[str, ...], depth: int = 0) -> Iterator[_Case]:

@@ -7,7 +7,7 @@ from typing import Literal
 from kraftbot.chain.severity import Severity
 from kraftbot.engine.findings import Finding
 
-Format = Literal["sarif", "junit", "checkstyle", "rdjson", "text"]
+Format = Literal["sarif", "junit", "checkstyle", "rdjson", "text", "files"]
 Level = Literal["error", "warning", "note"]
 
 LEVELS: Mapping[str, Level] = {

@@ -1,17 +1,18 @@
 """From a report's bytes to findings."""
 
-from collections.abc import Iterable
-
 from kraftbot.tasks.reports.checkstyle import read_checkstyle
 from kraftbot.tasks.reports.diagnostics import findings_of
+from kraftbot.tasks.reports.files import read_files
 from kraftbot.tasks.reports.junit import read_junit
-from kraftbot.tasks.reports.model import BadReport, Diagnostic, Format, Report, ReportContext
+from kraftbot.tasks.reports.model import BadReport, Format, Report, ReportContext
 from kraftbot.tasks.reports.paths import Paths
 from kraftbot.tasks.reports.rdjson import read_rdjson
 from kraftbot.tasks.reports.sarif import read_sarif
 from kraftbot.tasks.reports.text import read_text
 
-_READERS = {"sarif": read_sarif, "checkstyle": read_checkstyle, "rdjson": read_rdjson}
+_STRUCTURED = {"sarif": read_sarif, "checkstyle": read_checkstyle, "rdjson": read_rdjson}
+# These tell findings from chatter by whether a line names a file of the repository.
+_PRINTED = {"text": read_text, "files": read_files}
 
 
 def read_report(format: Format, data: bytes, context: ReportContext) -> Report:
@@ -20,8 +21,7 @@ def read_report(format: Format, data: bytes, context: ReportContext) -> Report:
     if format == "junit":
         report = read_junit(data, context.task, paths)
     else:
-        found: Iterable[Diagnostic]
-        found = read_text(data, paths) if format == "text" else _READERS[format](data)
+        found = _PRINTED[format](data, paths) if format in _PRINTED else _STRUCTURED[format](data)
         report = Report(findings_of(list(found), context, paths))
     if context.exited_nonzero and not report.findings:
         raise BadReport(f"the {format} report lists nothing that would make the command fail")

@@ -1,0 +1,70 @@
+"""Node: reading package.json's scripts, to run each tool with the project's own arguments."""
+
+import re
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatch
+
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"'&|;])+|&&|\|\||[&|;]""")
+_OPERATORS = ("&&", "||", "&", "|", ";")
+_CALLS_A_SCRIPT = re.compile(r"(?:npm|pnpm|yarn)(?: -\S+)*(?: run(?:-script)?)?(?: -\S+)* (\S+)")
+_CALLS_SEVERAL = ("run-s", "run-p", "npm-run-all")
+_LAUNCHERS = ("npx", "cross-env", "env", "pnpm", "yarn", "exec")
+_COVERAGE = ("c8", "nyc")
+_ASSIGNMENT = re.compile(r"\w+=")
+
+Words = list[str]
+"""A command's words with their quotes, because a shell expands only the patterns that have none."""
+
+
+def commands(scripts: Mapping[str, str], name: str, seen: tuple[str, ...] = ()) -> Iterator[Words]:
+    """What running the script comes to, in order."""
+    if name in seen or name not in scripts:
+        return
+    seen = (*seen, name)
+    yield from commands(scripts, f"pre{name}", seen)
+    for words in _split(scripts[name]):
+        if called := _called(scripts, words):
+            for other in called:
+                yield from commands(scripts, other, seen)
+        else:
+            yield words
+
+
+def invocation(words: Words, program: str) -> tuple[Words, Words] | None:
+    """If the command runs the program, the variables that it sets and the arguments."""
+    if program not in words:
+        return None
+    at = words.index(program)
+    variables = [word for word in words[:at] if _ASSIGNMENT.match(word)]
+    before = [word for word in words[:at] if word not in variables and word not in _LAUNCHERS]
+    if before and before[0] not in _COVERAGE:
+        return None
+    return variables, words[at + 1 :]
+
+
+def without(arguments: Words, flags: str, with_values: str = "") -> Words:
+    """The arguments less some options, each kind given as names with spaces between."""
+    kept, words = [], iter(arguments)
+    for word in words:
+        if word in with_values.split():
+            next(words, None)
+        elif word.partition("=")[0] not in f"{flags} {with_values}".split():
+            kept.append(word)
+    return kept
+
+
+def _split(script: str) -> Iterator[Words]:
+    words: Words = []
+    for word in [*_WORD.findall(script), ";"]:
+        if word not in _OPERATORS:
+            words.append(word)
+        elif words:
+            yield words
+            words = []
+
+
+def _called(scripts: Mapping[str, str], words: Words) -> list[str]:
+    if words[0] in _CALLS_SEVERAL:
+        return [name for word in words[1:] for name in scripts if fnmatch(name, word.strip("'\""))]
+    found = _CALLS_A_SCRIPT.match(" ".join(words))
+    return [found[1]] if found and found[1] in scripts else []
