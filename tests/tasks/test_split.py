@@ -1,0 +1,26 @@
+import pytest
+
+from kraftbot.engine.findings import new_finding
+from kraftbot.git.diffs import FileChange, Hunk
+from kraftbot.tasks.attribution import split
+
+TWO_LINES_ON_TOP = [Hunk(old=range(1, 1), new=range(1, 3))]
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "hunks", "own"),
+    [
+        pytest.param([5], [7], TWO_LINES_ON_TOP, [], id="moved-down"),
+        pytest.param([5], [2], TWO_LINES_ON_TOP, [2], id="on-a-changed-line"),
+        pytest.param([5], [5, 9], [], [9], id="one-excuses-one"),
+        pytest.param([5], [4, 7], TWO_LINES_ON_TOP, [4], id="the-new-one-comes-first"),
+        pytest.param([5], [9], [], [], id="reported-elsewhere-now"),
+        pytest.param([None], [None], TWO_LINES_ON_TOP, [], id="whole-file"),
+    ],
+)
+def test_which_of_several_alike_are_the_changes_own(base, head, hunks, own):
+    findings = [new_finding("important", "Undefined", "lint", "a.py", line) for line in head]
+    change = FileChange("a.py", "a.py", "100644", "100644", "old", "new", hunks)
+    mine, inherited = split(findings, [(findings[0].tag, line) for line in base], {"a.py": change})
+    assert [finding.line for finding in mine] == own
+    assert len(mine) + len(inherited) == len(head)
