@@ -136,7 +136,8 @@ def _walk(folder: int, depth: int) -> Iterator[tuple[int, str, os.stat_result]]:
             found = os.lstat(name, dir_fd=folder)
             yield folder, name, found
             if stat.S_ISDIR(found.st_mode):
-                with _unlocked(folder, name, found, _FOLDER) as inner:
+                # Looked at again, because the caller may have changed its mode.
+                with _unlocked(folder, name, os.lstat(name, dir_fd=folder), _FOLDER) as inner:
                     yield from _walk(inner, depth - 1)
 
 

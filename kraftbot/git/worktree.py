@@ -14,6 +14,9 @@ from kraftbot.git.index import Index
 from kraftbot.git.layout import lay_out
 from kraftbot.git.taskrepo import TaskRepository
 
+# As many as there are cores, which git uses only for a large checkout.
+_CONFIG = "[checkout]\nworkers = 0\n"
+
 
 @dataclass(frozen=True)
 class Taken:
@@ -99,7 +102,7 @@ class Worktree:
 
     def _lay_out(self, commit: str) -> None:
         self._tree.mkdir(parents=True, exist_ok=True)
-        lay_out(self._git_dir, commit)
+        lay_out(self._git_dir, commit, _CONFIG)
 
     async def _match(self, commit: str) -> list[str]:
         """Make the index and the tracked files match `commit`, and name what did not."""

@@ -56,7 +56,7 @@ class Command:
     endpoint: Handler | None = None
     """Answers, in the server, what this task alone sends to `Paths.endpoint` while it runs."""
     tools: Mapping[str, Path] = field(default_factory=dict)
-    """Folders of the host, by name, that the task may read and run."""
+    """Files and folders of the host, by name, that the task may read and run."""
 
 
 class Ending(StrEnum):

@@ -42,8 +42,8 @@ def _fault(command: Command, tree: Path) -> str:
         return "The command or its environment holds a NUL character."
     if bad := [name for name in command.env if not name or "=" in name]:
         return f"{bad[0]!r} cannot be the name of an environment variable."
-    if missing := [name for name, folder in command.tools.items() if not folder.is_dir()]:
-        return f"The folder of the tool {missing[0]!r} does not exist."
+    if missing := [name for name, tool in command.tools.items() if not tool.exists()]:
+        return f"The tool {missing[0]!r} does not exist."
     if command.cwd != "." and not _is_folder_of(tree, command.cwd):
         return f"The working directory {command.cwd!r} is not a folder of the repository."
     return ""

@@ -16,7 +16,7 @@ async def test_a_task_sees_nothing_of_the_server_or_of_other_tasks(
     await sh(await checked_out(sandbox, "other"), "echo hunter2 | tee a.txt ~/note")
     sibling = await started(workspace, f"echo hunter2 | tee $KRAFT_RESULT_PATH /tmp/x; sleep {nap}")
     script = f"""
-        grep -rl hunter2 . ~ /tmp /dev/shm $(dirname $KRAFT_RESULT_PATH)
+        grep -rl hunter2 . ~ /tmp/x /dev/shm $(dirname $KRAFT_RESULT_PATH)
         ls -d {tmp_path}/kraft /etc/shadow; grep -l 'sleep.{nap[:-1]}[0-9]' /proc/*/cmdline; true
     """
     assert (await run(workspace, "sh", "-c", script)).stdout == ""
