@@ -1,12 +1,28 @@
+import logging
+import os
+
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.github", "tests.support.bot"]
+pytest_plugins = ["tests.support.github", "tests.support.bot", "tests.support.project"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_settings(monkeypatch):
+    """No test may reach the installation or the model keys of whoever runs it."""
+    for name in os.environ:
+        if name.startswith(("KRAFT_", "ANTHROPIC_", "OPENAI_", "GEMINI_", "GOOGLE_GEMINI_")):
+            monkeypatch.delenv(name)
+    yield
+    # A command that set up logging has bound it to a stream that is now closed.
+    structlog.reset_defaults()
+    logging.root.handlers.clear()
 
 
 def pytest_addoption(parser):

@@ -20,6 +20,8 @@ class Finding(Value):
     """The path of the task that reported it."""
     failure: bool = False
     """It stands for a failed task or test, so nobody can dismiss or downgrade it."""
+    has_thread: bool = False
+    """It is someone else's comment on the pull request, so we do not post it again."""
 
     @property
     def place(self) -> str:

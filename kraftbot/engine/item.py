@@ -165,7 +165,8 @@ class Item(State):
 
     @property
     def held_as_draft(self) -> bool:
-        return self.pull.draft and not self.run_as_draft
+        """A node that has begun is finished first."""
+        return self.pull.draft and not (self.run_as_draft or self.run)
 
     @property
     def status(self) -> ItemStatus:

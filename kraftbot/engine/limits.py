@@ -94,21 +94,24 @@ def _budgets(item: Item, placed: Placed | None) -> Iterator[_Budget]:
         )
 
 
+def left(item: Item, placed: Placed | None = None) -> Allowance:
+    """Of the item's own budgets. Without a task, of those that a step's tasks share."""
+    parts = [budget.left() for budget in _budgets(item, placed)]
+    return Allowance(tokens=min(part.tokens for part in parts), usd=min(part.usd for part in parts))
+
+
 def allowance(turn: Turn, placed: Placed) -> Allowance:
-    left = [budget.left() for budget in _budgets(turn.item, placed)]
-    return Allowance(
-        tokens=min(part.tokens for part in left),
-        usd=min(turn.world.usd_left_today, *(part.usd for part in left)),
-    )
+    own = left(turn.item, placed)
+    return own.but(usd=min(own.usd, turn.world.usd_left_today))
 
 
 def spent_budget(turn: Turn, placed: Placed | None = None) -> str | None:
     """The reason to stop, if a budget that the item, or this task of it, is under is spent."""
     for budget in _budgets(turn.item, placed):
-        left, spent = budget.left(), budget.spent
-        if left.tokens <= 0:
+        rest, spent = budget.left(), budget.spent
+        if rest.tokens <= 0:
             return f"budget: {budget.owner} has used {spent.tokens:,} of {budget.tokens:,} tokens"
-        if left.usd <= 0:
+        if rest.usd <= 0:
             cost = spent.cost_usd or 0
             return f"budget: {budget.owner} has spent ${cost:.2f} of ${budget.usd:.2f}"
     if turn.world.usd_left_today <= 0:

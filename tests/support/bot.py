@@ -84,11 +84,8 @@ def notes_of(pull):
 
 
 @pytest.fixture
-async def idle_bot(standin, tmp_path, monkeypatch):
+async def idle_bot(standin, tmp_path):
     """Not started yet, for a test that has settings of its own."""
-    for provider in ("ANTHROPIC", "OPENAI", "GEMINI"):
-        monkeypatch.delenv(f"{provider}_API_KEY", raising=False)
-        monkeypatch.delenv(f"{provider}_BASE_URL", raising=False)
     bot = Bot(standin, tmp_path / "home")
     yield bot
     await bot.stop()
