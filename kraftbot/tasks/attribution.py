@@ -19,12 +19,15 @@ from kraftbot.tasks.step import Step
 async def measure(step: Step, call: Call, task: SubprocessTask, workspace: Workspace) -> Outcome:
     measured = await baselines.with_retries(step, call, task, workspace, step.job.commit)
     outcome = measured.outcome
-    if not (measured.report and outcome.findings and task.baseline):
+    crashed = task.report and outcome.partial
+    if not (task.baseline and outcome.findings and (measured.report or crashed)):
         return outcome
     known = await baselines.on_the_base(step, call, task)
     if known is None:
         remark = "The base branch could not be measured, so every finding counts."
         return outcome.but(remarks=(remark,))
+    if crashed:
+        return outcome
     files = {finding.file for finding in outcome.findings if finding.file}
     changes = await diffs.line_changes(step.mirror, step.item.merge_base, step.job.commit, files)
     own, inherited = split(outcome.findings, known, changes)

@@ -86,3 +86,13 @@ def test_a_long_traceback_keeps_both_ends():
     assert len(finding.detail) <= 4000
     assert finding.detail.startswith("frame 0 ")
     assert "frame 1999 " in finding.detail
+
+
+def test_cargo_prints_one_document_for_each_test_program():
+    document = (
+        '<?xml version="1.0" encoding="UTF-8"?><testsuites><testsuite name="test">'
+        '<testcase classname="crate" name="{}">{}</testcase></testsuite></testsuites>\n'
+    )
+    printed = document.format("adds", "") + document.format("sums", '<failure type="assert"/>')
+    report = read("junit", printed + "all doctests ran in 0.1s\n", exited_nonzero=True)
+    assert (len(report.passed), len(report.failed)) == (1, 1)

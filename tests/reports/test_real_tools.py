@@ -141,3 +141,9 @@ def test_tsc(tmp_path):
     report = run(tmp_path, files, "text", linter(".bin/tsc"), "--noEmit", cwd="web")
     assert places(report) == [("important", "web/src/a.ts:2")]
     assert messages(report) == ["TS2322: Type 'string' is not assignable to type 'number'."]
+
+
+def test_ruff_format(tmp_path):
+    files = {"a b.py": "x  =  1\n", "fine.py": "x = 1\n"}
+    command = [sys.executable, "-m", "ruff", "format", "--isolated", "--check"]
+    assert places(run(tmp_path, files, "files", *command)) == [("important", "a b.py")]

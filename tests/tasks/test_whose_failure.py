@@ -112,3 +112,4 @@ async def test_a_missing_stale_or_broken_report_or_a_crash_fails_its_task(bot):
     assert "there is no report.xml" in ended["check.main.stale"]["why"]
     assert "is not valid" in ended["check.main.broken"]["why"]
     assert ended["check.main.crashed"]["why"] == "exited with 139"
+    assert "The base branch could not be measured" in summary_of(pull)

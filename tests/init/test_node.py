@@ -1,0 +1,63 @@
+import pytest
+
+VITEST = "vitest run --reporter=default --reporter=junit --outputFile.junit=junit.xml"
+MOCHA = "mocha --reporter xunit --reporter-option output=junit.xml"
+NODE = "node --test --test-reporter=junit --test-reporter-destination=junit.xml"
+
+
+def package(*needs, **scripts):
+    manifest = {"devDependencies": dict.fromkeys(needs, "*"), "scripts": scripts}
+    return {"package.json": manifest, "test/cart.js": ""}
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({}, "npm install --no-audit --no-package-lock"),
+        ({"package-lock.json": {}}, "npm ci"),
+        ({"pnpm-lock.yaml": "lockfileVersion: '6.0'"}, "pnpm@8"),
+        ({"yarn.lock": "# yarn lockfile v1"}, " yarn@1"),
+        ({"yarn.lock": "__metadata:"}, "@yarnpkg/cli-dist@4"),
+        (
+            {"package.json": {"packageManager": "pnpm@9.1.0+sha1.0", "scripts": {"test": "x"}}},
+            "m@9.1.0",
+        ),
+    ],
+)
+def test_the_lock_file_names_the_manager(scratch, files, words):
+    assert words in scratch.setup(package("mocha") | files)[0]
+
+
+@pytest.mark.parametrize(
+    ("scripts", "expected"),
+    [
+        ({"test": "vitest --watch --coverage"}, VITEST),
+        ({"test": "npm run lint && npm run unit", "lint": "x", "unit": "vitest run"}, VITEST),
+        ({"test": "run-s 't:*'", "t:a": "c8 --100 node --test test/*.js"}, f"{NODE} test/*.js"),
+        ({"test": "cross-env TZ=UTC mocha -R spec 'a b/*.js'"}, f"TZ=UTC {MOCHA} 'a b/*.js'"),
+        ({"pretest": "yarn build", "build": "tsc", "test": "mocha out"}, f"tsc\n{MOCHA} out"),
+        ({"test": "npm test && node test.js"}, "npm test"),
+        ({"test": 'echo "Error: no test specified" && exit 1'}, MOCHA),
+    ],
+)
+def test_tests_run_as_the_projects_script_runs_them(scratch, scripts, expected):
+    assert list(scratch.commands(package("mocha", **scripts)).values()) == [expected]
+
+
+def test_jest_gets_its_reporter_without_a_change_to_the_project(scratch):
+    assert scratch.setup(package("jest"))[-1].endswith("--prefix ~/.local jest-junit@16")
+
+
+def test_linters_keep_their_scripts_arguments(scratch):
+    lint = "eslint -f compact --ext .ts src --fix; prettier --write 'src/**'"
+    files = package("eslint", "prettier", "typescript", lint=lint)
+    assert scratch.commands(files | {".eslintrc.json": "", "tsconfig.json": ""}) == {
+        "eslint": "eslint --ext .ts src",
+        "tsc": "tsc --noEmit --pretty false",
+        "prettier": "prettier --check 'src/**' 2>&1",
+    }
+    assert scratch.tasks()["prettier"].fix == ("prettier", "--write", "src/**")
+
+
+def test_a_tool_that_is_installed_but_not_configured_is_left_out(scratch):
+    assert list(scratch.tasks(package("eslint", "prettier", "typescript", "mocha"))) == ["mocha"]
