@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from kraftbot.chain.document import Table, parse
 from kraftbot.chain.errors import Place
 from kraftbot.chain.fields import Count, Duration, Section
+from kraftbot.chain.harnesses import Harnesses, Price, Profiles, check_profiles
 from kraftbot.chain.policy import DefaultLimits, LoopLimits, Maxima, Policy
 from kraftbot.chain.validation import validate
 
@@ -37,6 +41,17 @@ class OperatorPolicy(Policy):
     """How many items may run tasks at once."""
     task_limits: TaskLimits = TaskLimits()
     retention: Retention = Retention()
+    harnesses: Harnesses = Field(default_factory=dict)
+    """Further coding CLIs, and changes to the shipped ones."""
+    profiles: Profiles = Field(default_factory=dict)
+    """For each profile and harness, a model and an effort."""
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By the model's name, where * stands for any text. The first that matches counts."""
+
+    @model_validator(mode="after")
+    def _profiles_name_harnesses(self) -> Self:
+        check_profiles(self.profiles, self.harnesses)
+        return self
 
     def ceilings(self) -> Maxima:
         """The maxima, where one that is not written rises to the operator's own default."""

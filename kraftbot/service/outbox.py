@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any
@@ -18,7 +19,7 @@ from kraftbot.service import preparing
 from kraftbot.service.context import Context, Interrupted
 from kraftbot.service.inbox import read_pull
 from kraftbot.service.slots import Slots
-from kraftbot.store import items
+from kraftbot.store import items, tallies
 from kraftbot.tasks import runner
 from kraftbot.tasks.step import Step
 
@@ -106,6 +107,7 @@ class Outbox:
             operator=context.operator.policy,
             publish=lambda: self._publish(item),
             announce=lambda run: self._tell(item.key, [run]),
+            spent_today=lambda: context.db.read(tallies.spent_today, time.time()),
         )
 
     async def _run(self, step: Step) -> Sequence[Input]:

@@ -28,6 +28,8 @@ class Step:
     """Bring the pull request up to date with the item, now."""
     announce: Callable[[SideRun], Awaitable[None]]
     """Put a run in the item's history before it starts, so that its log can be followed."""
+    spent_today: Callable[[], Awaitable[float]]
+    """The dollars that finished steps have taken from the daily budget."""
 
     news: list[Input] = field(default_factory=list)
     """What the tasks learnt of the forge on the way, for the rules to hear first."""

@@ -1,22 +1,37 @@
 """Agent tasks: coding CLIs that review, repair and judge."""
 
+import os
+
 from kraftbot.chain.operator import OperatorPolicy
 from kraftbot.chain.tasks import AgentTask
 from kraftbot.engine.effects import Call
 from kraftbot.engine.outcomes import Outcome
 from kraftbot.sandbox.protocol import Workspace
+from kraftbot.tasks.agents.budget import Treasury
+from kraftbot.tasks.agents.roster import Readiness, Roster
 from kraftbot.tasks.runner import Agents
 from kraftbot.tasks.step import Step
 
 
-class NoHarness:
-    available = False
+class _Agents:
+    def __init__(self, roster: Roster) -> None:
+        self._roster, self._treasury = roster, Treasury()
+
+    @property
+    def available(self) -> bool:
+        return self._roster.has_a_key()
 
     async def run(self, step: Step, call: Call, task: AgentTask, workspace: Workspace) -> Outcome:
-        return Outcome(
-            status="config_error", why="needs an agent harness, and this server has none"
-        )
+        # Slow to import, and many servers never run an agent.
+        from kraftbot.tasks.agents import session
+
+        return await session.run(self._roster, self._treasury, step, call, task, workspace)
 
 
 def load_agents(policy: OperatorPolicy) -> Agents:
-    return NoHarness()
+    return _Agents(Roster(policy, os.environ))
+
+
+def readiness(policy: OperatorPolicy) -> list[Readiness]:
+    """Each harness, and whether this server has its CLI and its key."""
+    return Roster(policy, os.environ).readiness()
