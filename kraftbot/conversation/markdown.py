@@ -8,7 +8,11 @@ from kraftbot.redaction import redact
 _GAP = "\u200b"
 _FENCED = re.compile(r"^ {0,3}```[^`\n]*\n(.*?)\n {0,3}``` *$", re.MULTILINE | re.DOTALL)
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
-_SYNTAX = re.compile(r"[\\`*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])|^[#=>]|^-(?=-)", re.MULTILINE)
+_SYNTAX = re.compile(
+    r"[\\`*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])|^[=>]|^-(?= *-|$)|(?<!\S)#(?=#| |$)", re.MULTILINE
+)
+# More than one space after a bullet would start a code block.
+_LIST_MARK = re.compile(r"(?<!\S)([-+]|\d+[.)])[ \t]{2,}")
 _ENTITY = re.compile(r"&(?=#?\w+;)")
 # Mentions, references to issues, and commands to this bot or any other.
 _LIVE = re.compile(r"@(?=\w)|(?:#|\bGH-)(?=\d)|^/(?=\w)", re.MULTILINE)
@@ -87,4 +91,5 @@ def _prose(words: str) -> str:
 
 def _escaped(words: str) -> str:
     words = _ENTITY.sub("&amp;", _LIVE.sub(lambda live: live[0] + _GAP, words))
+    words = _LIST_MARK.sub(r"\1 ", words)
     return _SYNTAX.sub(lambda syntax: "\\" + syntax[0], words).replace("<", "&lt;")

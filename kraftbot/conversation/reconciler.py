@@ -84,9 +84,8 @@ class Reconciler:
     def _needs_thread(self, tracked: Tracked) -> bool:
         tag = tracked.finding.tag
         given_up = self.display.unplaced.get(tag) in (tracked.head, EVERY_HEAD)
-        return not (
-            given_up or tracked.dismissed_by or markers.of_finding(tag) in self.display.comments
-        )
+        is_shown = tracked.finding.has_thread or markers.of_finding(tag) in self.display.comments
+        return not (given_up or is_shown or tracked.dismissed_by)
 
     async def _open_threads(self) -> None:
         fresh = findings.gravest_first(filter(self._needs_thread, self.item.findings.values()))
@@ -169,6 +168,7 @@ class Reconciler:
         if not (exists or summary.is_worth_posting(self.item)):
             return
         threaded = {tag for tag in map(markers.tag_in, self.display.comments) if tag}
+        threaded |= {tag for tag, each in self.item.findings.items() if each.finding.has_thread}
         body = markers.marked(
             markers.SUMMARY, summary.render(self.item, threaded, self.traits.body_limit)
         )

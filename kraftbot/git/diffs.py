@@ -1,6 +1,7 @@
 """What differs between two commits, file by file and line by line."""
 
 import re
+import tempfile
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -81,8 +82,9 @@ async def patch(mirror: Mirror, old: str, new: str, only: Sequence[FileChange] =
     command = (*_DIFF, "--patch", "--binary", old, new, *_pathspec(only))
     data = await mirror.git(*command)
     if re.search("[\r\0\ufffd]", as_text(data)):
-        # Taking every file for a large one makes git encode them all as binary.
-        data = await mirror.git(*command, config={"core.bigFileThreshold": "1"})
+        with tempfile.NamedTemporaryFile(buffering=0) as all_binary:
+            all_binary.write(b"* -diff\n")
+            data = await mirror.git(*command, config={"core.attributesFile": all_binary.name})
     return as_text(data)
 
 

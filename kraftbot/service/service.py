@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import structlog
@@ -39,6 +39,8 @@ class Service:
     context: Context
     worker: Worker
     intake: Intake
+    listening: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once deliveries can reach us, and so can be asked for again."""
 
     def start(self) -> None:
         self.worker.start(_Dispatcher(self.context, Outbox(self.context, self.worker.tell)))
@@ -91,7 +93,7 @@ async def serve(settings: Settings, forges: dict[str, Forge]) -> AsyncIterator[S
         scope=lambda: [f"{name}-%" for name in forges],
     ) as service:
         service.start()
-        chores = upkeep.start(service.context, service.intake)
+        chores = upkeep.start(service.context, service.intake, service.listening)
         try:
             with doorbell.listen(settings.state, service.worker.wake):
                 yield service

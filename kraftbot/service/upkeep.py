@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from itertools import chain, count, repeat
 
 import structlog
 
@@ -18,39 +19,43 @@ from webhooks import events
 REDELIVER_EVERY = 300
 COMPARE_EVERY = 3600
 CLEAN_EVERY = 3600
-_RETRY_SECONDS = 5
 # A delivery's record can appear some time after it was sent.
 _OVERLAP_SECONDS = 600
-_REDELIVERIES_ARRIVE_SECONDS = 3
+
+Chore = Callable[[], Awaitable[None]]
 
 log = structlog.get_logger()
 
 
-async def every(seconds: float, chore: Callable[[], Awaitable[None]], *, after: float = 0) -> None:
-    await asyncio.sleep(after)
-    pause: float = _RETRY_SECONDS
-    while True:
+def start(context: Context, intake: Intake, listening: asyncio.Event) -> list[asyncio.Task[None]]:
+    async def once_listening(chore: Chore, pauses: Iterator[float]) -> None:
+        await listening.wait()
+        for pause in pauses:
+            await asyncio.sleep(pause)
+            await _until_done(chore)
+
+    schedule: list[tuple[Chore, Iterator[float]]] = [
+        # Again soon, for a delivery that was under way at the crash and not yet on record.
+        (lambda: redeliver(context), chain([0, 5, 30], repeat(REDELIVER_EVERY))),
+        # After the redeliveries, which know who pushed and so spare a needless "/kraft start".
+        (lambda: compare(context, intake), chain([3], repeat(COMPARE_EVERY))),
+        (lambda: clean(context, time.time()), chain([10], repeat(CLEAN_EVERY))),
+    ]
+    return [asyncio.create_task(once_listening(*each)) for each in schedule]
+
+
+async def _until_done(chore: Chore) -> None:
+    for tries in count():
         try:
             await chore()
         except (Unavailable, OSError) as outage:
             log.warning("upkeep delayed", why=str(outage))
-            await asyncio.sleep(getattr(outage, "retry_after", None) or pause)
-            pause = min(seconds, 2 * pause)
+            backoff = min(REDELIVER_EVERY, 2 ** min(tries, 10))
+            await asyncio.sleep(getattr(outage, "retry_after", None) or backoff)
             continue
         except Exception:
             log.exception("upkeep failed")
-        pause = _RETRY_SECONDS
-        await asyncio.sleep(seconds)
-
-
-def start(context: Context, intake: Intake) -> list[asyncio.Task[None]]:
-    chores = (
-        every(REDELIVER_EVERY, lambda: redeliver(context)),
-        # After the redeliveries, which know who pushed and so spare a needless "/kraft start".
-        every(COMPARE_EVERY, lambda: compare(context, intake), after=_REDELIVERIES_ARRIVE_SECONDS),
-        every(CLEAN_EVERY, lambda: clean(context, time.time())),
-    )
-    return [asyncio.create_task(chore) for chore in chores]
+        return
 
 
 async def redeliver(context: Context) -> None:

@@ -61,12 +61,12 @@ async def _automated_review(step: Step, reviewer: str) -> Outcome:
     ):
         why = f"{reviewer} errored: {' '.join(latest.body.split())[:200]}"
         return Outcome(status="failed", why=why, infrastructure=True, partial=True)
-    findings = tuple(
+    findings = (
         new_finding("important", thread.body[:_MESSAGE_LIMIT], reviewer, thread.path, thread.line)
         for thread in await step.api.open_threads(number)
         if is_reviewer(thread.author)
     )
-    return Outcome(status="done", findings=findings)
+    return Outcome(status="done", findings=tuple(each.but(has_thread=True) for each in findings))
 
 
 async def _external_approval(step: Step, needed: int) -> Outcome:

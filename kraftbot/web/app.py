@@ -48,6 +48,7 @@ async def running(settings: Settings) -> AsyncIterator[tuple[Service, str]]:
                 await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
             except OSError as error:
                 raise BadSettings(f"KRAFT_HOST and KRAFT_PORT: {error}") from None
+            service.listening.set()
             host, port = runner.addresses[0][:2]
             yield service, f"http://{f'[{host}]' if ':' in host else host}:{port}"
         finally:

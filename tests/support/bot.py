@@ -44,6 +44,13 @@ class Bot:
         everything = {"README.md": "# Shop\n", **kraft(*nodes, **chain), **(files or {})}
         return await self.github.create_repo(name, everything, collaborators=collaborators)
 
+    async def open_before_installing(self, repo, files):
+        installation, repo.installation = repo.installation, None
+        pull = await repo.open_pull(files)
+        pull.created_at -= 86_400
+        repo.installation = installation
+        return pull
+
     async def settle(self, timeout=30):
         """Wait until every delivery has arrived, and nothing is running, due or held up."""
         deadline, quiet = time.monotonic() + timeout, 0

@@ -1,0 +1,81 @@
+"""Text from tasks and people stays text."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from kraftbot.conversation import markdown as md
+from kraftbot.conversation.reading import Setting, read_comment
+
+RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+PIECES = [
+    *(
+        "`",
+        "``",
+        "```",
+        "```suggestion",
+        "~~~",
+        "\\",
+        "\n",
+        "\n\n",
+        "\r",
+        "    ",
+        " ",
+        "|",
+        "a",
+        "- ",
+    ),
+    *(
+        "<!--",
+        "-->",
+        "<img src=x>",
+        "</details>",
+        "[x](http://x)",
+        "![x](y)",
+        "&#64;maya",
+        "# ",
+        "===",
+    ),
+    *("@maya", "@kraftbot ", "/kraft approve", "#12", "*", "_"),
+]
+hostile = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+
+
+def assert_inert(rendered, *allowed):
+    tokens = RENDERER.parse(rendered)
+    inline = [child for token in tokens for child in token.children or ()]
+    kinds = {re.sub("_(open|close)$", "", token.type) for token in [*tokens, *inline]}
+    plain = {"paragraph", "inline", "text", "softbreak", "code_inline", "fence"}
+    assert kinds <= {*plain, "bullet_list", "list_item", *allowed}
+    assert not any(token.info for token in tokens if token.type == "fence")
+    assert not any(re.search(r"@\w|#\d", child.content) for child in inline if child.type == "text")
+    assert read_comment(rendered, Setting("kraftbot")) == []
+    assert inline[-1].content.endswith("END")
+
+
+@given(hostile)
+@settings(max_examples=200)
+def test_no_text_becomes_markup_a_mention_or_a_command(words):
+    assert_inert(f"{md.text(words)}\n\nEND")
+    assert_inert(f"- {md.code(words)} {md.line(words)}\n- END")
+    assert_inert(f"{md.block(words)}\n\nEND")
+
+
+@given(hostile)
+def test_no_text_leaves_its_cell(words):
+    table = f"| a | b |\n|---|---|\n| {md.cell(words)} | END |"
+    assert_inert(table, "table", "thead", "tbody", "tr", "th", "td")
+
+
+@pytest.mark.parametrize(
+    "words", ["Call `f(<a>)` in my_module, line 3.", "Look:\n\n```\nif a < b:\n```"]
+)
+def test_ordinary_words_and_code_are_left_as_they_are(words):
+    assert md.text(words) == words
+
+
+def test_a_cut_says_so_and_leaves_no_part_of_a_secret():
+    assert md.text(f"token ghs_{'a' * 40} and more", limit=20) == "token \\[redacted\\] and… (cut)"
