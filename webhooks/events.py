@@ -8,6 +8,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+PullAction = Literal["opened", "pushed", "reopened", "ready", "other"]
+ReviewState = Literal["approved", "changes_requested", "commented"]
+
 
 class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -36,8 +39,9 @@ class PullEvent(_RepoEvent):
 
 class PullChanged(PullEvent):
     type: Literal["pull_changed"] = "pull_changed"
-    action: Literal["opened", "pushed", "reopened", "ready", "other"]
+    action: PullAction
     head_sha: str
+    """Empty if there was no delivery, and the server noticed a change by itself."""
     at: float = 0
     """When it happened, by the forge's clock."""
     before: str | None = None
@@ -53,6 +57,8 @@ class Commented(PullEvent):
     written_at: float
     thread: int | None = None
     """For an inline comment, the id of its thread's first comment, which may be its own."""
+    recovered: bool = False
+    """Read back from the forge in case its delivery was lost, so it may have been read before."""
 
 
 class Reviewed(PullEvent):
@@ -60,7 +66,7 @@ class Reviewed(PullEvent):
 
     type: Literal["reviewed"] = "reviewed"
     review_id: int
-    state: Literal["approved", "changes_requested", "commented"]
+    state: ReviewState
     body: str
     commit: str
     written_at: float

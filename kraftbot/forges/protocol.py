@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from kraftbot.engine.pulls import Person, Pull, Repo, Writing
 from kraftbot.git.command import Remote
+from webhooks.events import Event
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Comment:
     """For an inline comment, the id of its thread's first comment, which may be its own."""
     path: str | None = None
     line: int | None = None
+    edited: bool = False
+    """Known to have been changed since its review was submitted."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,14 @@ class Inline:
     start_line: int | None = None
 
 
+ReviewState = Literal["approved", "changes_requested", "commented", "dismissed"]
+
+
 @dataclass(frozen=True)
 class Review:
     id: int
     author: Person
-    state: Literal["approved", "changes_requested", "commented", "dismissed"]
+    state: ReviewState
     body: str
     commit: str
 
@@ -120,7 +126,8 @@ class CiJob:
 
 
 class Pulls(Protocol):
-    async def pull(self, number: int) -> Pull: ...
+    async def pull(self, number: int) -> Pull:
+        """Its `updated_at` is never earlier than the arrival of its head."""
 
     async def open_pulls(self) -> Sequence[Pull]: ...
 
@@ -142,7 +149,8 @@ class Comments(Protocol):
 
     async def edit_comment(self, comment: int, body: str, *, inline: bool = False) -> None: ...
 
-    async def reply(self, number: int, thread: int, body: str) -> int: ...
+    async def reply(self, number: int, thread: int, body: str) -> int:
+        """In the thread, or where the forge cannot, in a comment that links to it."""
 
     async def react(self, number: int, to: Writing, id: int, *, accepted: bool) -> None: ...
 
@@ -151,7 +159,8 @@ class Reviews(Protocol):
     async def reviews(self, number: int) -> Sequence[Review]:
         """Submitted reviews, oldest first."""
 
-    async def review_comments(self, number: int, review: int) -> Sequence[Comment]: ...
+    async def review_comments(self, number: int, review: int) -> Sequence[Comment]:
+        """What the reviewer wrote in it, without anyone else's replies."""
 
     async def review(self, number: int, commit: str, body: str, comments: Sequence[Inline]) -> int:
         """Post one review. The forge may refuse all of it for one comment's sake."""
@@ -183,7 +192,18 @@ class Ci(Protocol):
         """Rerun a workflow's failed jobs, unless it is already past `attempt`."""
 
 
-class RepoApi(Pulls, Comments, Reviews, Checks, Ci, Protocol):
+class Deliveries(Protocol):
+    async def complete(self, event: Event) -> Sequence[Event]:
+        """What a delivery stands for, with the facts that it lacked.
+
+        That may be several events, or none. None of them holds text from a later edit.
+        """
+
+    async def missed(self, number: int, since: float) -> Sequence[Event]:
+        """What can be read back of the time since then. Nothing, if the forge can redeliver."""
+
+
+class RepoApi(Pulls, Comments, Reviews, Checks, Ci, Deliveries, Protocol):
     """One repository of one forge."""
 
 

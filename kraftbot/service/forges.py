@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from kraftbot.forges.protocol import Forge
 from kraftbot.redaction import keep_secret
 from kraftbot.service.settings import BadSettings, Settings
-from webhooks import github
+from webhooks import gitea, github
 from webhooks.events import Delivery
 
 Receiver = Callable[[Mapping[str, str], bytes], Delivery]
@@ -29,6 +29,11 @@ def connect(settings: Settings) -> Connections:
         connections.forges["github"] = _github(settings, app, key_file)
         connections.receivers["github"] = partial(github.receive, secret=_revealed(secret))
     _all_or_none(settings, "github_app_id", "github_private_key_file", "github_webhook_secret")
+    url, token = settings.gitea_url, settings.gitea_token
+    if url and token and (secret := settings.gitea_webhook_secret):
+        connections.forges["gitea"] = _gitea(url, token)
+        connections.receivers["gitea"] = partial(gitea.receive, secret=_revealed(secret))
+    _all_or_none(settings, "gitea_url", "gitea_token", "gitea_webhook_secret")
     return connections
 
 
@@ -51,3 +56,12 @@ def _github(settings: Settings, app: str, key_file: Path) -> Forge:
         return GitHub(app, key, settings.github_api_url, settings.github_accounts)
     except (OSError, ValueError) as error:
         raise BadSettings(f"KRAFT_GITHUB_PRIVATE_KEY_FILE: {error}") from None
+
+
+def _gitea(url: str, token: SecretStr) -> Forge:
+    from kraftbot.forges.gitea import Gitea
+
+    try:
+        return Gitea(url, token.get_secret_value())
+    except ValueError as error:
+        raise BadSettings(f"KRAFT_GITEA_URL: {error}") from None

@@ -1,6 +1,7 @@
 """From a delivery to news for the rules. A delivery is only a hint, so the forge is asked."""
 
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 
 import structlog
@@ -41,24 +42,27 @@ async def interpret(context: Context, event: events.Event, item: Item | None) ->
     if not await forge.serves(repo):
         log.info("not a repository that this server serves", repository=repo.name)
         return {}
-    reader = _Reader(context, forge, repo, event.sender, item)
-    match event:
-        case events.PullChanged():
-            news = await reader.pull_changed(event)
-        case events.Commented():
-            news = await reader.commented(event)
-        case events.Reviewed():
-            news = await reader.reviewed(event)
-        case events.ThreadResolved():
-            news = await reader.thread_resolved(event)
-        case events.ButtonPressed():
-            return await reader.button_pressed(event)
-        case events.CiChanged():
-            return await reader.ci_changed(event)
-        case events.DefaultBranchPushed():
-            waiting = await context.db.read(items.awaiting_rules, repo.key)
-            return {key: [RulesChanged()] for key in waiting}
-    return {subject_of(event): news} if news else {}
+    news: defaultdict[str, list[Input]] = defaultdict(list)
+    for each in await _completed(forge, event, item):
+        reader = _Reader(context, forge, repo, each.sender, item)
+        for key, inputs in (await reader.read(each)).items():
+            news[key] += inputs
+    return dict(news)
+
+
+async def _completed(forge: Forge, event: events.Event, item: Item | None) -> list[events.Event]:
+    if not isinstance(event, events.PullEvent):
+        return [event]
+    api = forge.api(repo_of(event))
+    completed = list(await api.complete(event))
+    if isinstance(event, events.PullChanged) and not event.head_sha and _matters(event, item):
+        # Every command reads the pull request, so nothing older than one that was obeyed is found.
+        completed += await api.missed(event.number, item.pull.updated_at if item else 0)
+    return completed
+
+
+def _matters(event: events.PullChanged, item: Item | None) -> bool:
+    return item is not None or event.action != "other"
 
 
 @dataclass
@@ -69,10 +73,29 @@ class _Reader:
     sender: events.Sender
     item: Item | None
 
+    async def read(self, event: events.Event) -> News:
+        match event:
+            case events.PullChanged():
+                news = await self.pull_changed(event)
+            case events.Commented():
+                news = await self.commented(event)
+            case events.Reviewed():
+                news = await self.reviewed(event)
+            case events.ThreadResolved():
+                news = await self.thread_resolved(event)
+            case events.ButtonPressed():
+                return await self.button_pressed(event)
+            case events.CiChanged():
+                return await self.ci_changed(event)
+            case events.DefaultBranchPushed():
+                waiting = await self.context.db.read(items.awaiting_rules, self.repo.key)
+                return {key: [RulesChanged()] for key in waiting}
+        return {subject_of(event): news} if news else {}
+
     async def pull_changed(self, event: events.PullChanged) -> list[Input]:
-        invited = event.action != "other"
-        if not (invited or self.item):
+        if not _matters(event, self.item):
             return []
+        invited = event.action != "other"
         seen = await read_pull(self.forge.pulls(self.repo), event.number, invited=invited)
         if event.action not in ("opened", "pushed"):
             return [seen]
@@ -97,6 +120,9 @@ class _Reader:
             return []
         display = await self._display(event.number, event.thread)
         commands = reading.read_comment(event.body, await self._setting(display, event.thread))
+        if event.recovered:
+            # Words that meant nothing when they were written must not come to mean something now.
+            commands = [command for command in commands if not command.implied]
         origin = Origin(
             id=f"{'inline' if event.thread else 'comment'} {event.comment_id}",
             comment=event.comment_id,
@@ -118,7 +144,7 @@ class _Reader:
             inline = [
                 f"{comment.path}{f':{comment.line}' if comment.line else ''}: {words}"
                 for comment in comments
-                if (words := reading.own_words(comment.body))
+                if not comment.edited and (words := reading.own_words(comment.body))
             ]
         setting = await self._setting(Display(), None)
         commands = reading.read_review(event.state, event.body, inline, setting, at_gate=at_gate)

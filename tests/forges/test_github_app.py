@@ -7,7 +7,7 @@ from kraftbot import redaction
 from kraftbot.errors import NotFound, Refused
 from kraftbot.forges.github import GitHub, credentials
 from kraftbot.forges.github.addresses import Addresses
-from kraftbot.forges.github.memory import Cache
+from kraftbot.forges.memory import Cache
 from tests.support.github_rig import connect, repo_of
 
 
@@ -147,7 +147,7 @@ async def test_missed_deliveries_are_asked_for_once_and_in_order(github, standin
     assert await receiver.events() == []
 
 
-@pytest.mark.parametrize(("status", "since"), [(400, 0), (413, 0), (503, time.time() + 3600)])
+@pytest.mark.parametrize(("status", "since"), [(400, 0), (413, 0), (503, 2**33)])
 async def test_hopeless_and_old_deliveries_are_left(github, standin, receiver, status, since):
     receiver.status = status
     await github.repository.open_pull({"b": "b"})

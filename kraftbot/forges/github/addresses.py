@@ -2,6 +2,8 @@
 
 from yarl import URL
 
+from kraftbot.forges.transport import same_origin
+
 
 class Addresses:
     def __init__(self, api_url: str) -> None:
@@ -17,20 +19,10 @@ class Addresses:
             self.web = api.origin().with_host((api.host or "").removeprefix("api."))
 
     def is_api(self, url: str) -> bool:
-        return _same_origin(url, URL(self.api))
+        return same_origin(url, URL(self.api))
 
     def is_web(self, url: str) -> bool:
-        return _same_origin(url, self.web)
+        return same_origin(url, self.web)
 
     def email(self, account_id: int, login: str) -> str:
         return f"{account_id}+{login}@users.noreply.{self.web.host}"
-
-
-def _same_origin(url: str, ours: URL) -> bool:
-    try:
-        other = URL(url)
-        origin = other.scheme, other.host, other.port
-    except ValueError:
-        return False
-    # Parsers disagree about where the host starts in an address that has a user in it.
-    return "@" not in other.raw_authority and origin == (ours.scheme, ours.host, ours.port)

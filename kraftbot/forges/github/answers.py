@@ -4,22 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from gidgethub.sansio import decipher_response
-from pydantic import BaseModel, ValidationError
 
-from kraftbot.errors import NotFound, Refused, Unavailable
-
-M = TypeVar("M", bound=BaseModel)
-
-
-class Rejected(Refused):
-    """A refusal, for the few callers that tell one status from another."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+from kraftbot.errors import NotFound, Unavailable
+from kraftbot.forges.wire import Rejected
 
 
 @dataclass(frozen=True)
@@ -71,12 +61,3 @@ def _detail(error: object) -> str:
     if isinstance(error, dict):
         return str(error.get("message") or f"{error.get('field')} is {error.get('code')}")
     return str(error)
-
-
-def parse(model: type[M], data: object) -> M:
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        # Such as a proxy's page. Pydantic's own message would quote it, tokens and all.
-        where = ".".join(map(str, error.errors()[0]["loc"])) or "its body"
-        raise Unavailable(f"GitHub's answer is not as described, at {where}") from None

@@ -10,8 +10,9 @@ from kraftbot.forges.github import wire
 from kraftbot.forges.github.client import Client
 from kraftbot.forges.github.credentials import InstallationToken, Tokens
 from kraftbot.forges.github.limits import Limits
-from kraftbot.forges.github.memory import Cache, Locks
+from kraftbot.forges.memory import Cache, Locks
 from kraftbot.forges.protocol import Identity
+from kraftbot.forges.wire import Numbered
 
 # Our answers to a body that is malformed or too large, which it would be again.
 _HOPELESS = (400, 413)
@@ -63,7 +64,7 @@ class App:
         login = f"{slug}[bot]"
         # Commits are linked by the id of the bot's account, which is not the App's.
         client = replace(self._client, credential=await self._any_token(), limits=Limits())
-        account = await client.get(wire.Numbered, f"/users/{quote(login)}")
+        account = await client.get(Numbered, f"/users/{quote(login)}")
         return Identity(login, slug, self._client.addresses.email(account.id, login))
 
     async def _any_token(self) -> InstallationToken | None:

@@ -8,10 +8,10 @@ from typing import Any
 
 from kraftbot.errors import NotFound
 from kraftbot.forges.github import wire
-from kraftbot.forges.github.answers import parse
 from kraftbot.forges.github.repository import RepoPart
 from kraftbot.forges.protocol import Button, Check
-from webhooks.github import CHECK_NAME
+from kraftbot.forges.wire import cut, parse
+from webhooks.payloads import CHECK_NAME
 
 _PENDING = {"queued": "queued", "running": "in_progress"}
 _TITLE_BYTES = 255
@@ -84,7 +84,7 @@ def _fields(check: Check) -> Fields:
         fields: Fields = {"status": _PENDING[check.state]}
     else:
         fields = {"status": "completed", "conclusion": check.state}
-    title, summary = _cut(check.title, _TITLE_BYTES), _cut(check.summary, _SUMMARY_BYTES)
+    title, summary = cut(check.title, _TITLE_BYTES), cut(check.summary, _SUMMARY_BYTES)
     fields["output"] = {"title": title, "summary": summary}
     # A command that was cut short would be another command.
     buttons = [button for button in check.buttons if len(button.command) <= _IDENTIFIER]
@@ -97,8 +97,8 @@ def _fields(check: Check) -> Fields:
 def _action(button: Button) -> Fields:
     return {
         "identifier": button.command,
-        "label": _cut(button.label, _LABEL),
-        "description": _cut(button.description or button.label, _DESCRIPTION),
+        "label": cut(button.label, _LABEL),
+        "description": cut(button.description or button.label, _DESCRIPTION),
     }
 
 
@@ -110,11 +110,3 @@ def _shows(run: wire.CheckRun, wanted: Fields) -> bool:
         and (run.output.summary or "") == wanted["output"]["summary"]
         and wanted.get("details_url") in (None, run.details_url)
     )
-
-
-def _cut(text: str, limit: int) -> str:
-    """To `limit` bytes, which is safe whether GitHub counts those or characters."""
-    encoded, mark = text.encode(errors="replace"), "…"
-    if len(encoded) <= limit:
-        return encoded.decode()
-    return encoded[: limit - len(mark.encode())].decode(errors="ignore") + mark

@@ -1,6 +1,5 @@
 """Requests under one credential: retries, renewal, rate limits, pages and GraphQL."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
@@ -11,15 +10,15 @@ from yarl import URL
 
 from kraftbot.errors import NotFound, Refused, Unavailable
 from kraftbot.forges.github.addresses import Addresses
-from kraftbot.forges.github.answers import Answer, M, parse
+from kraftbot.forges.github.answers import Answer
 from kraftbot.forges.github.limits import Limits
-from kraftbot.forges.github.transport import Transport
+from kraftbot.forges.transport import Transport, retried
+from kraftbot.forges.wire import M, parse, parse_list
 
 _HEADERS = {
     **sansio.create_headers("kraftbot", accept="application/vnd.github+json"),
     "x-github-api-version": "2022-11-28",
 }
-_RETRY_PAUSES = (0.05, 0.25)
 _PAGE_SIZE = 100
 # What a renamed repository's old address answers, to a read and to a write.
 _MOVED = (301, 307)
@@ -54,10 +53,8 @@ class Client:
                 raise Refused("GitHub's next page is on another host")
             data, url = (await self._read("GET", url)).page()
             entries = data.get(key) if key and isinstance(data, dict) else data
-            if not isinstance(entries, list):
-                raise Unavailable("GitHub's answer is not a list")
-            for entry in entries:
-                yield parse(model, entry)
+            for entry in parse_list(model, entries):
+                yield entry
 
     async def all(
         self, model: type[M], path: str, key: str | None = None, **query: str | int
@@ -111,14 +108,7 @@ class Client:
         raise NotFound(message) if kind == "NOT_FOUND" else Refused(message)
 
     async def _read(self, method: str, url: str, body: object = None) -> Answer:
-        for pause in _RETRY_PAUSES:
-            try:
-                return await self._send(method, url, body)
-            except Unavailable as error:
-                if error.retry_after is not None:
-                    raise
-            await asyncio.sleep(pause)
-        return await self._send(method, url, body)
+        return await retried(lambda: self._send(method, url, body))
 
     async def _send(self, method: str, url: str, body: object, *, content: bool = False) -> Answer:
         self.limits.check(time.time())

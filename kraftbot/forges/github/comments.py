@@ -1,15 +1,14 @@
 """Comments and reviews."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from kraftbot.engine.pulls import Writing
 from kraftbot.forges.github import wire
-from kraftbot.forges.github.answers import parse
 from kraftbot.forges.github.repository import RepoPart
-from kraftbot.forges.protocol import Comment, Inline, Review
+from kraftbot.forges.protocol import Comment, Inline, Review, ReviewState
+from kraftbot.forges.wire import Numbered, parse
 
-_REVIEW_STATES: dict[str, Literal["approved", "changes_requested", "commented", "dismissed"]] = {
+_REVIEW_STATES: dict[str, ReviewState] = {
     "APPROVED": "approved",
     "CHANGES_REQUESTED": "changes_requested",
     "COMMENTED": "commented",
@@ -80,7 +79,7 @@ class GitHubComments(RepoPart):
         return await self._client.all(wire.Comment, f"/pulls/{number}/comments")
 
     async def _create(self, path: str, body: object) -> int:
-        return parse(wire.Numbered, await self._client.write("POST", path, body, content=True)).id
+        return parse(Numbered, await self._client.write("POST", path, body, content=True)).id
 
 
 def _path(comment: int, inline: bool) -> str:

@@ -1,6 +1,5 @@
 """The App's JWT, and the installation tokens that it buys."""
 
-import base64
 import time
 from collections import deque
 from dataclasses import dataclass
@@ -10,9 +9,10 @@ from gidgethub.apps import get_jwt
 
 from kraftbot.errors import NotFound, Refused
 from kraftbot.forges.github import wire
-from kraftbot.forges.github.answers import Rejected
 from kraftbot.forges.github.client import Client
-from kraftbot.forges.github.memory import Cache, Locks
+from kraftbot.forges.memory import Cache, Locks
+from kraftbot.forges.transport import git_credentials
+from kraftbot.forges.wire import Rejected
 from kraftbot.redaction import forget_secret, keep_secret
 
 _JWT_LIFETIME = 600
@@ -22,14 +22,6 @@ _RENEWAL_MARGIN = 600
 
 Scope = tuple[int, int | None]
 """An installation and its one repository. With none, the token can read only metadata."""
-
-
-def git_authorization(token: str) -> str:
-    return "Basic " + _encoded_for_git(token)
-
-
-def _encoded_for_git(token: str) -> str:
-    return base64.b64encode(f"x-access-token:{token}".encode()).decode()
 
 
 class _Masks:
@@ -104,7 +96,7 @@ class Tokens:
             if refusal.status == 422:
                 raise NotFound("the App is no longer installed on this repository") from refusal
             raise
-        for form in (token.token, _encoded_for_git(token.token)):
+        for form in (token.token, git_credentials(token.token)):
             self._masks.keep(form, token.expires_at)
         return token
 

@@ -17,12 +17,19 @@ from kraftbot.forges.github.limits import CONTENT_LIMITS, Limits, WriteLimits
 from kraftbot.forges.github.pulls import GitHubPulls
 from kraftbot.forges.github.repository import Shared
 from kraftbot.forges.github.threads import GitHubThreads
-from kraftbot.forges.github.transport import Transport
 from kraftbot.forges.protocol import Identity, Pulls, RepoApi, Traits
+from kraftbot.forges.transport import Transport
+from webhooks.events import Event
 
 
 class GitHubRepo(GitHubPulls, GitHubComments, GitHubThreads, GitHubChecks, GitHubCi):
     """One repository."""
+
+    async def complete(self, event: Event) -> Sequence[Event]:
+        return [event]
+
+    async def missed(self, number: int, since: float) -> Sequence[Event]:
+        return []
 
 
 class GitHub:

@@ -6,8 +6,8 @@ from urllib.parse import quote
 from kraftbot.engine.pulls import Pull, Repo
 from kraftbot.errors import NotFound, Refused, Unavailable
 from kraftbot.forges.github import wire
-from kraftbot.forges.github.credentials import git_authorization
 from kraftbot.forges.github.repository import RepoPart
+from kraftbot.forges.transport import git_credentials
 from kraftbot.git.command import Remote
 
 
@@ -22,17 +22,12 @@ class GitHubPulls(RepoPart):
         return [_pull(self._repo, pull) for pull in pulls]
 
     async def can_write(self, login: str) -> bool:
-        key = self._repo.id, login.lower()
-        allowed = self._shared.writers.get(key)
-        if allowed is None:
-            allowed = await self._permission(login) in ("admin", "write")
-            self._shared.writers.put(key, allowed)
-        return allowed
+        return await self._shared.writers.includes(self._repo.id, login, self._is_writer)
 
     async def remote(self, url: str) -> Remote:
         if not self._client.addresses.is_web(url):
             return Remote(url)
-        return Remote(url, git_authorization(await self._token.secret()))
+        return Remote(url, f"Basic {git_credentials(await self._token.secret())}")
 
     async def merge(self, number: int, head: str, method: str) -> None:
         body = {"sha": head, "merge_method": method}
@@ -46,12 +41,12 @@ class GitHubPulls(RepoPart):
                 raise Unavailable(str(refusal)) from refusal
             raise
 
-    async def _permission(self, login: str) -> str:
+    async def _is_writer(self, login: str) -> bool:
         path = f"/collaborators/{quote(login, safe='')}/permission"
         try:
-            return (await self._client.get(wire.Permission, path)).permission
+            return (await self._client.get(wire.Permission, path)).permission in ("admin", "write")
         except NotFound:
-            return "none"
+            return False
 
 
 def _pull(repo: Repo, pull: wire.Pull) -> Pull:

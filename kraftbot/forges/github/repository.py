@@ -5,7 +5,7 @@ from kraftbot.errors import NotFound
 from kraftbot.forges.github import wire
 from kraftbot.forges.github.app import App
 from kraftbot.forges.github.client import Client, Credential
-from kraftbot.forges.github.memory import Cache, Locks
+from kraftbot.forges.memory import Cache, Locks, Writers
 
 
 class Shared:
@@ -14,8 +14,7 @@ class Shared:
     def __init__(self, app: App) -> None:
         self.app = app
         self.locks = Locks()
-        # Briefly, since someone whose access is taken away must soon stop steering.
-        self.writers: Cache[tuple[int, str], bool] = Cache(seconds=10)
+        self.writers = Writers()
         self.pending_checks: Cache[tuple[int, int, str], wire.CheckRun] = Cache(size=512)
 
 

@@ -1,23 +1,10 @@
 """The fields that we read from GitHub's REST answers."""
 
-from datetime import datetime
-from typing import Annotated
-
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from kraftbot.engine.pulls import Person
+from kraftbot.forges.wire import Numbered, Time
 from kraftbot.values import Value
-
-
-def _epoch(moment: object) -> object:
-    return datetime.fromisoformat(moment).timestamp() if isinstance(moment, str) else moment
-
-
-Time = Annotated[float, BeforeValidator(_epoch)]
-
-
-class Numbered(Value):
-    id: int
 
 
 class User(Value):

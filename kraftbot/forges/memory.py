@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
@@ -30,6 +30,22 @@ class Cache(Generic[K, V]):
 
     def forget(self, key: K) -> None:
         self._entries.pop(key, None)
+
+
+class Writers:
+    """Who can write to which repository."""
+
+    def __init__(self) -> None:
+        # Briefly, since someone whose access is taken away must soon stop steering.
+        self._known: Cache[tuple[int, str], bool] = Cache(seconds=10)
+
+    async def includes(self, repo: int, login: str, ask: Callable[[str], Awaitable[bool]]) -> bool:
+        key = repo, login.lower()
+        allowed = self._known.get(key)
+        if allowed is None:
+            allowed = await ask(login)
+            self._known.put(key, allowed)
+        return allowed
 
 
 class Locks:

@@ -1,9 +1,12 @@
 """HTTP, with every network failure turned into `Unavailable`."""
 
+import asyncio
+import base64
 import contextlib
 import functools
 import urllib.request
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import TypeVar
 
 import aiohttp
 from yarl import URL
@@ -14,6 +17,9 @@ from kraftbot.errors import Unavailable
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=30)
 # GitHub allows 100 requests at a time.
 _CONNECTIONS = 50
+_RETRY_PAUSES = (0.05, 0.25)
+
+T = TypeVar("T")
 
 
 class Transport:
@@ -49,6 +55,34 @@ class Transport:
                 timeout=_TIMEOUT,
             )
         return self._session
+
+
+async def retried(read: Callable[[], Awaitable[T]]) -> T:
+    """Ride out a blip. Only for a request that does no harm when it is repeated."""
+    for pause in _RETRY_PAUSES:
+        try:
+            return await read()
+        except Unavailable as error:
+            if error.retry_after is not None:
+                raise
+        await asyncio.sleep(pause)
+    return await read()
+
+
+def same_origin(url: str, ours: URL) -> bool:
+    """Whether a credential for `ours` may be sent there."""
+    try:
+        other = URL(url)
+        origin = other.scheme, other.host, other.port
+    except ValueError:
+        return False
+    # Parsers disagree about where the host starts in an address that has a user in it.
+    return "@" not in other.raw_authority and origin == (ours.scheme, ours.host, ours.port)
+
+
+def git_credentials(token: str) -> str:
+    """A token as git sends it in Basic authentication, which is as secret as the token."""
+    return base64.b64encode(f"x-access-token:{token}".encode()).decode()
 
 
 @functools.lru_cache(maxsize=64)
