@@ -57,19 +57,30 @@ def _install(package: _Package) -> list[str]:
     manager, _, version = str(package.manifest.get("packageManager")).partition("@")
     version = version.partition("+")[0]
     if manager == "pnpm" or project.has("pnpm-lock.yaml"):
-        written = re.match(r"lockfileVersion: '?(\d+)", project.text("pnpm-lock.yaml"))
-        version = version or _PNPM_BY_LOCK_FORMAT.get(written[1] if written else "", "10")
-        return [f"{_INSTALL_ASIDE} pnpm@{version}", "pnpm install"]
+        return _with_pnpm(version, project.text("pnpm-lock.yaml"))
     if manager == "yarn" or project.has("yarn.lock"):
-        version = version or ("4" if "__metadata:" in project.text("yarn.lock") else "1")
-        if version.partition(".")[0] == "1":
-            return [f"{_INSTALL_ASIDE} yarn@{version}", "yarn install --frozen-lockfile"]
-        # Yarn has a proxy setting of its own, and without node_modules no tool is on PATH.
-        settings = "YARN_HTTPS_PROXY=$https_proxy YARN_NODE_LINKER=node-modules"
-        return [f"{_INSTALL_ASIDE} @yarnpkg/cli-dist@{version}", f"{settings} yarn install"]
+        return _with_yarn(version, project.text("yarn.lock"))
     if project.has("package-lock.json", "npm-shrinkwrap.json"):
         return ["npm ci --no-audit"]
     return ["npm install --no-audit --no-package-lock"]
+
+
+def _with_pnpm(version: str, lock: str) -> list[str]:
+    written = re.match(r"lockfileVersion: '?(\d+)", lock)
+    version = version or _PNPM_BY_LOCK_FORMAT.get(written[1] if written else "", "10")
+    return [f"{_INSTALL_ASIDE} pnpm@{version}", f"pnpm install{'' if lock else ' --no-lockfile'}"]
+
+
+def _with_yarn(version: str, lock: str) -> list[str]:
+    version = version or ("4" if "__metadata:" in lock else "1")
+    if version.partition(".")[0] == "1":
+        return [f"{_INSTALL_ASIDE} yarn@{version}", "yarn install --frozen-lockfile"]
+    # Yarn has a proxy setting of its own, and without node_modules no tool is on PATH.
+    install = "YARN_HTTPS_PROXY=$https_proxy YARN_NODE_LINKER=node-modules yarn install"
+    return [
+        f"{_INSTALL_ASIDE} @yarnpkg/cli-dist@{version}",
+        install if lock else f"{install} --no-immutable",
+    ]
 
 
 def _linters(package: _Package) -> Iterator[Check]:
@@ -87,7 +98,8 @@ def _linters(package: _Package) -> Iterator[Check]:
     if package.configures("oxlint", "oxlint", ".oxlintrc.json"):
         yield Check("oxlint", "oxlint --format unix", "text", fix="oxlint --fix")
     if "@biomejs/biome" in package.needs and project.has("biome.json*"):
-        yield Check("biome", "biome check --reporter=junit .", "junit", fix="biome check --write .")
+        run = "biome check --reporter=checkstyle ."
+        yield Check("biome", run, "checkstyle", fix="biome check --write .")
 
 
 def _types(package: _Package) -> Iterator[Check]:
@@ -121,12 +133,17 @@ def _tests(package: _Package) -> Iterator[Check]:
 
 
 def _runner(words: Words, builds: list[Words]) -> Check | None:
+    # tape writes no report, but its files are plain programs, which node --test runs one by one.
+    words = [new for word in words for new in (("node", "--test") if word == "tape" else (word,))]
     for program, first, reporting in _RUNNERS:
         call = invocation(words, program)
         if call is None or (first == "--test" and first not in call[1]):
             continue
         variables, arguments = call
         kept = without(arguments, f"{_RUNNER_FLAGS} {first} watch", _RUNNER_OPTIONS)
+        if program == "jest":
+            # Or else a test file that cannot be loaded is missing from the report.
+            variables.append("JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true")
         run = [*variables, program, *first.split(), reporting, *kept]
         return Check(program, "\n".join(map(" ".join, [*builds, run])), "junit", "junit.xml")
     return None

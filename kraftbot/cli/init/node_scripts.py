@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
+from itertools import pairwise
 
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"'&|;])+|&&|\|\||[&|;]""")
 _OPERATORS = ("&&", "||", "&", "|", ";")
@@ -44,11 +45,10 @@ def invocation(words: Words, program: str) -> tuple[Words, Words] | None:
 
 def without(arguments: Words, flags: str, with_values: str = "") -> Words:
     """The arguments less some options, each kind given as names with spaces between."""
-    kept, words = [], iter(arguments)
-    for word in words:
-        if word in with_values.split():
-            next(words, None)
-        elif word.partition("=")[0] not in f"{flags} {with_values}".split():
+    kept, unwanted = [], f"{flags} {with_values}".split()
+    for previous, word in pairwise(["", *arguments]):
+        is_value = previous in with_values.split() or (previous in unwanted and word.isdigit())
+        if not is_value and word.partition("=")[0] not in unwanted:
             kept.append(word)
     return kept
 

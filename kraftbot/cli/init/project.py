@@ -87,6 +87,6 @@ def _is_source(folder: str) -> bool:
 
 
 def _sections(text: str) -> dict[str, dict[str, str]]:
-    parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read_string(text)
-    return {name: {k: v or "" for k, v in parser.items(name)} for name in parser.sections()}
+    return {name: dict(parser[name]) for name in parser.sections()}

@@ -56,8 +56,10 @@ def _formatters(project: Project) -> list[Check]:
 
 
 def _formats_with_ruff(project: Project) -> bool:
-    if project.runs("ruff[ -]format") or "format" in _settings(project, "ruff"):
-        return not project.runs("black") or project.runs("ruff[ -]format")
+    if project.runs("ruff[ -]format"):
+        return True
+    if "format" in _settings(project, "ruff"):
+        return not project.runs("black")
     # Ruff's formatter needs no settings, so only a project's scripts can say that it goes unused.
     has_another = _uses(project, "black") or _uses(project, "yapf")
     return _uses(project, "ruff") and not has_another and not project.runs("ruff|ruff-check")

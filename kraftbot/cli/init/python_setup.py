@@ -109,6 +109,7 @@ def _sources(project: Project) -> Iterator[_Source]:
     yield from _tables("group", _dependencies_of(dig(_poetry(project), "group")))
     if old_style := dig(_poetry(project), "dev-dependencies"):
         yield _Source("group", "dev", list(old_style))
+    yield _Source("list", "dev", dig(pyproject, "tool", "uv").get("dev-dependencies", ()))
     yield from _tables("list", dig(pyproject, "tool", "pdm", "dev-dependencies"))
     yield from _tables("list", _dependencies_of(dig(pyproject, "tool", "hatch", "envs")))
     for name in project.find(
