@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8080, ge=0, le=65535)
     public_url: str | None = None
+    dashboard_token: SecretStr | None = Field(default=None, min_length=16)
     drain_seconds: float = Field(default=20, ge=0)
 
     sandbox: Literal["auto", "bubblewrap", "docker"] = "auto"
