@@ -5,7 +5,12 @@ import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.github", "tests.support.bot", "tests.support.project"]
+pytest_plugins = [
+    "tests.support.github",
+    "tests.support.bot",
+    "tests.support.project",
+    "tests.support.postgres",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck

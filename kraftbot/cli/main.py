@@ -100,6 +100,18 @@ def check(
 
 
 @app.command()
+def move_database(
+    address: Annotated[str, typer.Argument(metavar="URL", help="An empty PostgreSQL database.")],
+) -> None:
+    """Copy a stopped SQLite installation into PostgreSQL. Give its password in PGPASSWORD."""
+    from kraftbot.cli import store
+
+    counts = wait_for(store.move_database(address))
+    say(f"Copied {counts['items']:,} items and {counts['blobs']:,} files.")
+    say("Set KRAFT_DATABASE_URL to that address, and start the server.")
+
+
+@app.command()
 def schema(name: SchemaName) -> None:
     """Print the JSON Schema of a file that kraftbot reads, for editors."""
     from kraftbot.cli.schemas import schema_of

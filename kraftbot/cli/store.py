@@ -4,6 +4,8 @@ import getpass
 import time
 from dataclasses import dataclass
 
+from pydantic import SecretStr
+
 from kraftbot.chain.errors import hint
 from kraftbot.chain.operator import load_operator
 from kraftbot.engine.history import task_runs
@@ -16,7 +18,7 @@ from kraftbot.git.mirror import Mirrors
 from kraftbot.service import doorbell
 from kraftbot.service.settings import load_settings
 from kraftbot.service.storage import folder_of, open_store
-from kraftbot.store import items, queue
+from kraftbot.store import dialects, items, moving, queue
 from kraftbot.store.blobs import log_of
 from kraftbot.store.database import Database
 
@@ -87,8 +89,24 @@ async def command(id: str, verb: str, text: str) -> Obeyed:
         item = await _find(db, id)
         said = Commands(f"{getpass.getuser()} (operator)", (Command(verb, text),))
         applied = await db.write(items.apply, item.key, [said], time.time(), daily_usd)
+        await db.write(dialects.notify)
     refusals = (event.payload["why"] for event in applied.events if event.type == "command_refused")
-    return Obeyed(applied.item or item, next(refusals, None), doorbell.ring(settings.state))
+    return Obeyed(
+        applied.item or item, next(refusals, None), db.is_shared or doorbell.ring(settings.state)
+    )
+
+
+async def move_database(address: str) -> dict[str, int]:
+    settings = load_settings()
+    target = settings.model_copy(update={"database_url": SecretStr(address)})
+    with doorbell.exclusively(settings.state):
+        async with open_store(settings) as (old, _), open_store(target) as (new, _):
+            if old.is_shared or not new.is_shared:
+                raise Misconfiguration(
+                    "This moves SQLite to PostgreSQL. Leave KRAFT_DATABASE_URL as the server has "
+                    "it now, and give a postgresql:// address."
+                )
+            return await new.write(moving.copy_in, settings.database, settings.state / "run")
 
 
 async def _find(db: Database, id: str) -> Item:

@@ -9,6 +9,7 @@ from kraftbot.engine.inputs import Input
 from kraftbot.engine.item import Item
 from kraftbot.forges.protocol import Forge
 from kraftbot.git.mirror import Mirror, Mirrors
+from kraftbot.service.membership import Alone
 from kraftbot.store import items
 from kraftbot.store.blobs import Blobs
 from kraftbot.store.database import Database
@@ -36,6 +37,7 @@ class Context:
     blobs: Blobs
     operator: Operator
     agents: Agents
+    membership: Alone
     public_url: str | None = None
 
     def forge(self, item: Item) -> Forge:

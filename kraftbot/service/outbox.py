@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from typing import Any
 
 from kraftbot.chain.tasks import runs_in_sandbox
@@ -111,16 +111,24 @@ class Outbox:
         )
 
     async def _run(self, step: Step) -> Sequence[Input]:
-        item = step.item
-        async with contextlib.AsyncExitStack() as held:
-            if any(runs_in_sandbox(call.task) for call in step.job.calls):
-                # The oldest item first, so that items finish rather than all advance a little.
-                await held.enter_async_context(
-                    self._task_slots.hold(item.pull.repo.key, item.created_at)
-                )
-            await preparing.restore(self._context, item)
+        needs_room = any(runs_in_sandbox(call.task) for call in step.job.calls)
+        async with self._room_for(step.item) if needs_room else contextlib.nullcontext():
+            await preparing.restore(self._context, step.item)
             finished = await runner.run_step(step, self._context.agents)
         return [*step.news, finished]
+
+    @contextlib.asynccontextmanager
+    async def _room_for(self, item: Item) -> AsyncIterator[None]:
+        membership = self._context.membership
+        # The oldest item first, so that items finish rather than all advance a little.
+        async with (
+            self._task_slots.hold(item.pull.repo.key, item.created_at),
+            membership.turn(item.key),
+        ):
+            if not membership.trusts_workspace(item.key):
+                await self._context.workspaces.discard(item.key)
+            membership.note_use(item.key)
+            yield
 
     async def _push(self, job: effects.Push, item: Item) -> Sequence[Input]:
         pull = item.pull

@@ -18,6 +18,7 @@ from kraftbot.sandbox.choose import SandboxName, SandboxSettings, open_sandbox
 from kraftbot.service import doorbell, inbox, upkeep
 from kraftbot.service.context import Context, News
 from kraftbot.service.intake import Intake, repo_of
+from kraftbot.service.membership import Alone, Replica
 from kraftbot.service.outbox import Outbox
 from kraftbot.service.settings import Settings
 from kraftbot.service.slots import Slots
@@ -73,11 +74,23 @@ async def assemble(
         stack.push_async_callback(sandbox.close)
         workspaces = Workspaces(sandbox, folder / "setups")
         await workspaces.reconcile()
+        # A run on someone's checkout is nobody else's business, whatever the database.
+        is_replica = db.is_shared and folder == settings.state
+        membership = Replica(db, folder, operator.policy) if is_replica else Alone()
         mirrors = Mirrors(folder / "mirrors")
         context = Context(
-            db, forges, mirrors, workspaces, blobs, operator, agents, settings.public_url
+            db,
+            forges,
+            mirrors,
+            workspaces,
+            blobs,
+            operator,
+            agents,
+            membership,
+            settings.public_url,
         )
-        worker = Worker(db, scope, operator.policy.budget.daily_usd, [_log_events])
+        worker = Worker(db, membership, scope, operator.policy.budget.daily_usd, [_log_events])
+        await stack.enter_async_context(membership.joined(worker.wake, worker.let_go))
         stack.push_async_callback(worker.stop, 0)
         yield Service(context, worker, Intake(db, worker.notice))
 

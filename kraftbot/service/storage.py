@@ -8,6 +8,7 @@ from kraftbot.engine.pulls import Repo
 from kraftbot.service.settings import Settings
 from kraftbot.store.blobs import Blobs, FolderBlobs
 from kraftbot.store.database import Database
+from kraftbot.store.shared_blobs import DatabaseBlobs
 
 
 @contextlib.asynccontextmanager
@@ -15,7 +16,7 @@ async def open_store(settings: Settings) -> AsyncIterator[tuple[Database, Blobs]
     db = Database(settings.database)
     try:
         await db.migrate()
-        yield db, FolderBlobs(settings.state / "run")
+        yield db, DatabaseBlobs(db) if db.is_shared else FolderBlobs(settings.state / "run")
     finally:
         await db.close()
 

@@ -1,6 +1,7 @@
 """Draining the queue. Nothing polls: a commit starts the lanes that it gave work to."""
 
 import asyncio
+import contextlib
 import json
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -15,14 +16,17 @@ from kraftbot.engine.item import Item
 from kraftbot.errors import Unavailable
 from kraftbot.redaction import redact
 from kraftbot.service.context import Interrupted, News
+from kraftbot.service.membership import Alone
 from kraftbot.store import items, queue
 from kraftbot.store.database import Database
+from kraftbot.store.leases import LeaseLost
 from kraftbot.store.queue import Entry, Lane, Posting
 
 _FIRST_DELAY = 0.25
-_LONGEST_DELAY = 60
+_LONGEST_DELAY = 30
 _MOST_FAULTS = 6
 _STORE_RETRY_SECONDS = 1
+_LAST_WORDS_SECONDS = 5
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -34,6 +38,7 @@ Observer = Callable[[items.Applied], None]
 @dataclass
 class Worker:
     db: Database
+    membership: Alone
     scope: Callable[[], Sequence[str]]
     """The subjects that this worker serves, as SQL LIKE patterns."""
     daily_usd: float
@@ -68,6 +73,13 @@ class Worker:
     async def tell(self, key: str, news: Sequence[Input]) -> None:
         await self._settle({key: news}, None)
 
+    def let_go(self) -> None:
+        """Break off all work, which another replica may be doing by now."""
+        log.warning("this replica's lease has lapsed")
+        for task in self._draining.values():
+            # Soon and not now: a task that has yet to begin would never clean up after itself.
+            asyncio.get_running_loop().call_soon(task.cancel)
+
     async def stop(self, grace: float) -> None:
         """Let what is running finish, for so long. The rest runs after the next start."""
         self._stopping = True
@@ -96,9 +108,7 @@ class Worker:
     async def _scan_when_rung(self) -> None:
         while await self._bell.wait():
             self._bell.clear()
-            lanes, later = await self._insist(
-                lambda: self.db.read(queue.due, self.scope(), time.time())
-            )
+            lanes, later = await self._insist(lambda: self.db.read(self._due, self.scope()))
             for lane in lanes:
                 self._kick(lane)
             if later is not None:
@@ -116,7 +126,7 @@ class Worker:
         try:
             while not self._stopping:
                 self._refilled.discard(lane)
-                entry, state = await self._insist(lambda: self.db.read(_next_in, lane))
+                entry, state = await self._insist(lambda: self.db.read(self._next_in, lane))
                 if entry and entry.due_at <= time.time():
                     await self._work(entry, state)
                 elif lane not in self._refilled:
@@ -130,17 +140,25 @@ class Worker:
         try:
             await self._settle(await self._handle(entry, items.parse(state)), entry)
         except Interrupted as interrupted:
-            await self._settle(interrupted.news, None)
             if not isinstance(interrupted.cause, Exception):
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(
+                        self._settle(interrupted.news, None), _LAST_WORDS_SECONDS
+                    )
                 raise interrupted.cause from None
+            await self._settle(interrupted.news, None)
             await self._setback(entry, interrupted.cause)
+        except LeaseLost:
+            log.warning("taken over by another replica")
         except Exception as error:
             await self._setback(entry, error)
 
     async def _settle(self, news: News, done: Entry | None) -> None:
         def record(db: Connection) -> list[items.Applied]:
             if done:
-                queue.finish(db, done)
+                self.membership.fence(db, done.lane.subject)
+                if not queue.finish(db, done):
+                    return []
             now = time.time()
             return [items.apply(db, key, each, now, self.daily_usd) for key, each in news.items()]
 
@@ -151,10 +169,8 @@ class Worker:
 
     async def _setback(self, entry: Entry, error: Exception) -> None:
         """An outage is waited out for as long as it lasts. Anything else gets a few tries."""
-        is_outage, problem = (
-            isinstance(error, Unavailable | OSError),
-            redact(str(error) or repr(error)),
-        )
+        is_outage = isinstance(error, Unavailable | OSError)
+        problem = redact(str(error) or repr(error))
         if is_outage:
             log.warning("delayed", why=problem)
         else:
@@ -186,7 +202,13 @@ class Worker:
                 log.warning("delayed", why=str(outage))
                 await asyncio.sleep(_STORE_RETRY_SECONDS)
 
+    def _due(self, db: Connection, scope: Sequence[str]) -> tuple[list[Lane], float | None]:
+        lanes, later = queue.due(db, scope, time.time())
+        theirs = self.membership.not_ours(db, {lane.subject for lane in lanes})
+        return [lane for lane in lanes if lane.subject not in theirs], later
 
-def _next_in(db: Connection, lane: Lane) -> tuple[Entry | None, str | None]:
-    entry = queue.first(db, lane)
-    return entry, items.state_of(db, lane.subject) if entry else None
+    def _next_in(self, db: Connection, lane: Lane) -> tuple[Entry | None, str | None]:
+        entry = queue.first(db, lane)
+        if entry is None or not self.membership.claim(db, lane.subject):
+            return None, None
+        return entry, items.state_of(db, lane.subject)

@@ -3,18 +3,17 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection, Table, create_engine, event, inspect, text
-from sqlalchemy.dialects import sqlite
-from sqlalchemy.exc import OperationalError
+from sqlalchemy import Connection, inspect, text
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from kraftbot.errors import Misconfiguration, Unavailable
+from kraftbot.store import dialects
 from kraftbot.store.schema import REVISION
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_LOCK_WAIT_SECONDS = 10
 
 
 class TooNew(Misconfiguration):
@@ -23,15 +22,24 @@ class TooNew(Misconfiguration):
 
 class Database:
     def __init__(self, url: str) -> None:
-        self._engine = create_engine(url, connect_args={"timeout": _LOCK_WAIT_SECONDS})
+        self._engine = dialects.make_engine(url)
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         self._connection: Connection | None = None
-        event.listen(self._engine, "connect", _configure_sqlite)
+
+    @property
+    def is_shared(self) -> bool:
+        return dialects.is_shared(self._engine)
+
+    @property
+    def address(self) -> str:
+        """For a connection that does not go through SQLAlchemy."""
+        url = self._engine.url
+        return url.set(drivername=url.get_backend_name()).render_as_string(hide_password=False)
 
     async def write(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await self._submit(lambda db: work(_locked(db), *args, **kwargs))
+        return await self._submit(lambda db: work(dialects.begin_writing(db), *args, **kwargs))
 
     async def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -54,7 +62,9 @@ class Database:
             self._connection = self._connection or self._engine.connect()
             with self._connection.begin():
                 return work(self._connection)
-        except OperationalError as error:
+        except DBAPIError as error:
+            if not (isinstance(error, OperationalError) or error.connection_invalidated):
+                raise
             self._disconnect()
             raise Unavailable(f"the database is unavailable: {error.orig}") from error
 
@@ -63,24 +73,6 @@ class Database:
             self._connection.close()
         self._connection = None
         self._engine.dispose()
-
-
-def upsert(db: Connection, table: Table) -> sqlite.Insert:
-    """An INSERT that can be told what to do on a conflict."""
-    return sqlite.insert(table)
-
-
-def _configure_sqlite(connection: Any, _record: Any) -> None:
-    connection.isolation_level = None
-    connection.execute("PRAGMA journal_mode = WAL")
-    # A 202 promises that the delivery survives a power cut.
-    connection.execute("PRAGMA synchronous = FULL")
-
-
-def _locked(db: Connection) -> Connection:
-    # The command line writes too, so the lock is taken before anything is read.
-    db.exec_driver_sql("BEGIN IMMEDIATE")
-    return db
 
 
 def _revision(db: Connection) -> str | None:
@@ -95,6 +87,7 @@ def _upgrade(db: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
+    dialects.lock(db, "migrations")
     if (found := _revision(db)) and found > REVISION:
         raise TooNew(
             f"The database is at revision {found}, past this kraftbot's. Upgrade kraftbot."

@@ -13,7 +13,7 @@ from kraftbot.engine.item import Item
 from kraftbot.engine.transition import transition
 from kraftbot.engine.turn import Event
 from kraftbot.store import queue, tallies
-from kraftbot.store.database import upsert
+from kraftbot.store.dialects import lock, storable, upsert
 from kraftbot.store.schema import displays, events, items
 from kraftbot.store.schema import queue as queue_table
 
@@ -64,6 +64,7 @@ def load(db: Connection, key: str) -> Item | None:
 
 def apply(db: Connection, key: str, news: Sequence[Input], now: float, daily_usd: float) -> Applied:
     """Run the rules, and store the item, its events and its effects together."""
+    lock(db, key)
     stored = load(db, key)
     applied = Applied(stored)
     effects = []
@@ -93,9 +94,9 @@ def _columns(item: Item) -> dict[str, Any]:
         "state": item.model_dump_json(),
         "repo_key": item.pull.repo.key,
         "name": item.name,
-        "title": item.pull.title,
+        "title": storable(item.pull.title),
         "status": item.status,
-        "reason": item.reason,
+        "reason": item.reason and storable(item.reason),
         "stop_kind": item.stop.kind if item.stop else None,
         "head_sha": item.head.sha,
         "is_open": item.pull.state == "open",

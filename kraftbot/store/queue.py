@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, delete, false, func, insert, or_, select, update
 
 from kraftbot.engine import effects
-from kraftbot.store.database import upsert
+from kraftbot.store.dialects import storable, upsert
 from kraftbot.store.schema import deliveries, queue
 
 INBOX = "inbox"
@@ -105,13 +105,14 @@ def first(db: Connection, lane: Lane) -> Entry | None:
     return Entry(row.id, lane, row.payload, row.due_at, row.delays, row.faults) if row else None
 
 
-def finish(db: Connection, entry: Entry) -> None:
-    db.execute(_FINISH, {"entry": entry.id})
+def finish(db: Connection, entry: Entry) -> bool:
+    """False if it was finished or replaced already, so that its result is not wanted."""
+    return db.execute(_FINISH, {"entry": entry.id}).rowcount > 0
 
 
 def postpone(db: Connection, entry: Entry, until: float, problem: str, *, fault: bool) -> None:
     counter = queue.c.faults if fault else queue.c.delays
-    values = {queue.c.due_at: until, queue.c.problem: problem, counter: counter + 1}
+    values = {queue.c.due_at: until, queue.c.problem: storable(problem), counter: counter + 1}
     db.execute(update(queue).where(queue.c.id == entry.id).values(values))
 
 

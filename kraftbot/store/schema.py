@@ -7,13 +7,14 @@ from sqlalchemy import (
     Double,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     String,
     Table,
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 # SQLite numbers rows by itself only for a plain INTEGER.
@@ -90,4 +91,37 @@ tallies = Table(
     metadata,
     Column("name", String, primary_key=True),
     Column("value", Double, nullable=False),
+)
+
+# The rest is used only on PostgreSQL.
+
+replicas = Table(
+    "replicas",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("alive_until", Double, nullable=False),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("subject", String, primary_key=True),
+    Column("replica", String, nullable=False),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("subject", String, nullable=False),
+    Column("replica", String, nullable=False),
+)
+
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+    Column("written_at", Double, nullable=False),
 )

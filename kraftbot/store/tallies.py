@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection, bindparam, select
 
-from kraftbot.store.database import upsert
+from kraftbot.store.dialects import upsert
 from kraftbot.store.schema import tallies
 
 _READ = select(tallies.c.value).where(tallies.c.name == bindparam("name"))

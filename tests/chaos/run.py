@@ -1,14 +1,14 @@
 """Pull requests through their loops while the server is killed and the forge misbehaves.
 
-python -m tests.chaos.run --pulls 200 --kills 50 --seed 1
+python -m tests.chaos.run --pulls 200 --kills 50 --seed 1 [--replicas]
 """
 
 import argparse
 import asyncio
 import contextlib
+import itertools
 import random
 import re
-import socket
 import tempfile
 import time
 from pathlib import Path
@@ -19,6 +19,7 @@ from kraftbot.demo.github.actions import Job
 from kraftbot.demo.github.records import Annotation
 from kraftbot.demo.process import ServerProcess
 from tests.support.chains import LINT, forge, gate, kraft, node, sh, writes
+from tests.support.postgres import free_port, running_postgres
 
 # Every task depends on the tree alone, so that running it twice changes nothing.
 MEND_ONE = """
@@ -130,9 +131,10 @@ def appearance(pull):
 
 
 async def unsettle(github, servers, kills, chance):
-    github.faults.duplicate_deliveries(None, chance=0.2)
-    github.faults.lose_answers(None, chance=0.05)
-    for _ in range(kills):
+    if kills:
+        github.faults.duplicate_deliveries(None, chance=0.2)
+        github.faults.lose_answers(None, chance=0.05)
+    for kill in range(kills):
         match chance.randrange(4):
             case 0:
                 github.faults.fail(chance.randint(3, 12))
@@ -143,14 +145,12 @@ async def unsettle(github, servers, kills, chance):
                 await asyncio.sleep(0.5)
                 github.deliveries.release("shuffled")
         await asyncio.sleep(chance.uniform(0.2, 2.5))
-        server = chance.choice(servers)
+        server = chance.choice(list(servers))
         await server.stop(kill=True)
-        await server.start()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return str(listener.getsockname()[1])
+        if kill == kills // 2 and len(servers) > 1:
+            del servers[server]
+        else:
+            await server.start()
 
 
 def leftovers(home):
@@ -163,42 +163,60 @@ def leftovers(home):
     return found
 
 
-async def play(pulls, kills, seed, expected=None):
+@contextlib.asynccontextmanager
+async def installation(github, database_url):
+    """One server, or two replicas that take the deliveries in turns. Yields each with its home."""
+    async with contextlib.AsyncExitStack() as stack:
+        servers = {}
+        for _ in range(2 if database_url else 1):
+            home = stack.enter_context(tempfile.TemporaryDirectory(prefix="chaos-"))
+            own = {
+                "KRAFT_HOME": home,
+                "KRAFT_PORT": str(free_port()),
+                "KRAFT_DATABASE_URL": database_url,
+            }
+            servers[await stack.enter_async_context(ServerProcess(github.environment | own))] = (
+                Path(home)
+            )
+
+        async def balance():
+            while True:
+                for server in list(servers):
+                    github.webhook_url = f"{server.url}/webhooks/github"
+                    await asyncio.sleep(0.2)
+
+        stack.callback(asyncio.create_task(balance()).cancel)
+        yield servers
+
+
+async def play(pulls, kills, seed, expected=None, database_url=""):
     """Each story's name, with how its pull request looked in the end."""
     chance = random.Random(seed)
-    with tempfile.TemporaryDirectory(prefix="chaos-") as home:
-        # Enterprise Server, which has no hourly limit on comments for 200 pull requests to meet.
-        async with StandIn(enterprise=True, seed=seed) as github:
-            own = {"KRAFT_HOME": home, "KRAFT_PORT": free_port()}
-            async with ServerProcess(github.environment | own) as server:
-                github.webhook_url = f"{server.url}/webhooks/github"
-                repos = {
-                    name: await github.create_repo(name, files)
-                    for name, files in REPOSITORIES.items()
-                }
-                stories = Stories(github, repos)
-                told = [Stories.ALL[number % len(Stories.ALL)] for number in range(pulls)]
+    # Enterprise Server, which has no hourly limit on comments for 200 pull requests to meet.
+    async with (
+        StandIn(enterprise=True, seed=seed) as github,
+        installation(github, database_url) as servers,
+    ):
+        repos = {
+            name: await github.create_repo(name, files) for name, files in REPOSITORIES.items()
+        }
 
-                async def begin(story):
-                    await asyncio.sleep(chance.uniform(0, 2.5 * kills))
-                    return await story(stories)
+        async def tell(story):
+            await asyncio.sleep(chance.uniform(0, 2.5 * kills))
+            return story.__name__, await story(Stories(github, repos))
 
-                async with asyncio.TaskGroup() as group:
-                    playing = [group.create_task(begin(story)) for story in told]
-                    if kills:
-                        group.create_task(unsettle(github, [server], kills, chance))
-                ended = [
-                    (story.__name__, each.result())
-                    for story, each in zip(told, playing, strict=True)
-                ]
-                looks = await _final_looks(github, ended, expected)
+        stories = itertools.islice(itertools.cycle(Stories.ALL), pulls)
+        _, *ended = await asyncio.gather(
+            unsettle(github, servers, kills, chance), *map(tell, stories)
+        )
+        looks = await _final_looks(github, ended, expected)
 
-                github.faults.clear()
-                for _, pull in ended:
-                    if pull.state == "open":
-                        await pull.close()
-                await github.until(lambda: not leftovers(Path(home)), 120)
-                return looks
+        github.faults.clear()
+        for _, pull in ended:
+            if pull.state == "open":
+                await pull.close()
+        await github.until(lambda: not any(map(leftovers, servers.values())), 120)
+        return looks
 
 
 async def _final_looks(github, ended, expected):
@@ -215,12 +233,12 @@ async def _final_looks(github, ended, expected):
         return looks
 
 
-async def differences(pulls, kills, seed):
+async def differences(pulls, kills, seed, database_url=""):
     """The pull requests that did not end as in a calm run, with how they did."""
     calm = dict(await play(len(Stories.ALL), 0, seed))
     return [
         (name, {key: (look[key], calm[name][key]) for key in look if look[key] != calm[name][key]})
-        for name, look in await play(pulls, kills, seed, calm)
+        for name, look in await play(pulls, kills, seed, calm, database_url)
         if look != calm[name]
     ]
 
@@ -229,8 +247,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for option, default in (("--pulls", 200), ("--kills", 50), ("--seed", 1)):
         parser.add_argument(option, type=int, default=default)
+    parser.add_argument("--replicas", action="store_true", help="two, and one is killed for good")
     options, began = parser.parse_args(), time.monotonic()
-    different = asyncio.run(differences(options.pulls, options.kills, options.seed))
+    with running_postgres() if options.replicas else contextlib.nullcontext() as postgres:
+        url = postgres.new_database() if postgres else ""
+        different = asyncio.run(differences(options.pulls, options.kills, options.seed, url))
     print(*different, sep="\n")
     print(
         f"{options.pulls} pull requests, {options.kills} kills, {time.monotonic() - began:.0f} s:"

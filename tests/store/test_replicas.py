@@ -1,0 +1,159 @@
+"""Several replicas over one PostgreSQL."""
+
+import asyncio
+import os
+import shutil
+import signal
+import sys
+
+import pytest
+
+from kraftbot.demo.process import ServerProcess
+from kraftbot.service import membership
+from kraftbot.store import leases
+from kraftbot.store.blobs import log_of
+from kraftbot.store.database import Database
+from tests.support.bot import Bot
+from tests.support.chains import LINT, MEND, gate, node, sh
+
+pytestmark = pytest.mark.heavy
+CHECK = node("check", LINT, repair=MEND)
+
+
+@pytest.fixture
+def url(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture
+async def other(standin, tmp_path):
+    other = Bot(standin, tmp_path / "other")
+    yield other
+    await other.stop()
+
+
+async def kraftbot(*args, **env):
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-m", "kraftbot", *args, env=os.environ | env
+    )
+    return await process.wait()
+
+
+async def test_migrations_are_safe_when_several_start_at_once(url, tmp_path):
+    starts = [
+        kraftbot("view", "list", KRAFT_HOME=str(tmp_path), KRAFT_DATABASE_URL=url) for _ in range(3)
+    ]
+    assert await asyncio.gather(*starts) == [0, 0, 0]
+
+
+async def test_a_replica_that_was_taken_over_cannot_record_its_result(url):
+    db = Database(url)
+    await db.migrate()
+    for replica in ("old", "new"):
+        await db.write(leases.stay_alive, replica, 60)
+    assert await db.write(leases.claim, "item", "old") == (True, False)
+    assert await db.write(leases.claim, "item", "new") == (False, False)
+
+    await db.write(leases.stay_alive, "old", -1)
+    assert await db.write(leases.claim, "item", "new") == (True, False)
+    with pytest.raises(leases.LeaseLost):
+        await db.write(leases.fence, "item", "old")
+    await db.close()
+
+
+async def test_a_delivery_or_a_verb_wakes_the_replica_that_has_the_item(
+    idle_bot, other, url, monkeypatch
+):
+    # So long that only a notification can do it.
+    monkeypatch.setattr(membership, "LEASE_SECONDS", 3_600)
+    await idle_bot.start(database_url=url)
+    pull = await (await idle_bot.repo(gate("one"), gate("two"), CHECK)).open_pull(
+        {"a.txt": "fine\n"}
+    )
+    await idle_bot.settle()
+    await other.start(database_url=url)
+    await other.say(pull, "/kraft approve")
+    assert (
+        await kraftbot(
+            "item", "approve", "acme/shop#1", KRAFT_HOME=str(other.home), KRAFT_DATABASE_URL=url
+        )
+        == 0
+    )
+    await other.settle()
+
+    assert pull.check_state == "success"
+    assert list(other.home.glob("sandbox/workspaces/*")) == []
+
+
+async def test_max_concurrent_holds_across_replicas(idle_bot, other, url):
+    timed = node("check", sh("unit", "date +%s.%N; sleep 0.3; date +%s.%N"))
+    repo, pulls = await idle_bot.repo(timed), []
+    for bot in (idle_bot, other):
+        await bot.start({"max_concurrent": 1}, database_url=url)
+    for bot in (idle_bot, other) * 2:
+        bot.github.webhook_url = f"{bot.url}/webhooks/github"
+        pulls.append(await repo.open_pull({"a": str(len(pulls))}))
+        await bot.github.deliveries.settled()
+    await other.settle()
+
+    sessions = [(await other.events(pull, "task_started"))[0]["session_id"] for pull in pulls]
+    logs = sorted(
+        [(await other.service.context.blobs.get(log_of(each))).split() for each in sessions]
+    )
+    times = [float(time) for log in logs for time in log]
+    assert (len(times), times) == (8, sorted(times))
+    assert all(list(bot.home.glob("sandbox/workspaces/*")) for bot in (idle_bot, other))
+
+
+async def test_a_frozen_replicas_work_is_taken_over_with_all_that_it_made(
+    standin, other, url, tmp_path
+):
+    # Only the first replica's measurement of the repair hangs.
+    slow = sh("slow", 'grep -q BAD a.txt && touch "$HOME/saw" || [ ! -e "$HOME/saw" ] || sleep 600')
+    repo = await other.repo(node("check", LINT, slow, repair=MEND, attempts=1))
+    settings = {"KRAFT_HOME": str(tmp_path / "lost"), "KRAFT_DATABASE_URL": url}
+    await other.start(database_url=url)
+    async with ServerProcess(standin.environment | settings) as lost:
+        standin.webhook_url = f"{lost.url}/webhooks/github"
+        pull = await repo.open_pull({"a.txt": "BAD\n"})
+        await standin.until(lambda: other.events(pull, "fix_cycle_finished"))
+        (repair,) = (await other.item(pull)).unpushed
+        lost.process.send_signal(signal.SIGSTOP)
+        standin.webhook_url = f"{other.url}/webhooks/github"
+        await standin.until(lambda: pull.check_state == "success", timeout=60)
+        lost.process.send_signal(signal.SIGCONT)
+        await standin.until(lambda: any("lapsed" in line for line in lost.log))
+    shutil.rmtree(tmp_path / "lost")
+
+    assert (pull.heads[1:], len(pull.threads), len(pull.bot_comments)) == ([repair.sha], 1, 1)
+    first = (await other.events(pull, "task_started"))[0]["session_id"]
+    assert await other.service.context.blobs.get(f"results/{first}.json")
+
+
+async def test_a_database_that_crashes_delays_work_and_loses_nothing(idle_bot, url, postgres):
+    await idle_bot.start(database_url=url)
+    repo = await idle_bot.repo(node("check", LINT, repair=f"sleep 0.5; {MEND}", attempts=1))
+    pull = await repo.open_pull({"a.txt": "BAD\n"})
+    await idle_bot.github.until(lambda: idle_bot.events(pull, "fix_cycle_started"))
+    await asyncio.to_thread(postgres.stop)
+    await asyncio.sleep(1.5)
+    await asyncio.to_thread(postgres.start)
+    await idle_bot.github.until(lambda: pull.check_state == "success", timeout=60)
+    assert (len(pull.heads), len(pull.bot_comments)) == (2, 1)
+
+
+async def test_a_sqlite_installation_moves_over_whole(bot, other, url):
+    pull = await (await bot.repo(CHECK, rules={"push": "ask"})).open_pull({"a.txt": "BAD\n"})
+    await bot.settle()
+    before, home = (await bot.item(pull), await bot.events(pull)), {"KRAFT_HOME": str(bot.home)}
+    assert await kraftbot("move-database", url, **home) == 2, "the server is still running"
+    await bot.stop()
+    assert [await kraftbot("move-database", url, **home) for _ in range(2)] == [0, 2]
+
+    await other.start(database_url=url)
+    assert ((await other.item(pull)).unpushed, await other.events(pull)) == (
+        before[0].unpushed,
+        before[1],
+    )
+    await other.say(pull, "/kraft push")
+    assert (await pull.read("a.txt"), len(pull.bot_comments)) == (b"good\n", 2)
