@@ -1,10 +1,13 @@
 """Putting untrusted text in a comment, so that it reads as written and does nothing."""
 
 import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from kraftbot.engine.instructions import fenced
 from kraftbot.redaction import redact
 
+T = TypeVar("T")
 _GAP = "\u200b"
 _FENCED = re.compile(r"^ {0,3}```[^`\n]*\n(.*?)\n {0,3}``` *$", re.MULTILINE | re.DOTALL)
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
@@ -72,15 +75,26 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def within(entries: list[str], limit: int, noun: str, joiner: str = "\n") -> str:
-    """As many as fit, and then how many did not."""
-    size = 0
-    for index, entry in enumerate(entries):
-        size += len(entry) + len(joiner)
-        if size > limit:
-            left_out = counted(len(entries) - index, f"more {noun}")
-            return f"{joiner.join(entries[:index])}\n\n… and {left_out}, cut to fit this comment."
-    return joiner.join(entries)
+def within(things: Sequence[T], limit: int, noun: str, render: Callable[[T], str] = str) -> str:
+    """As many lines as fit, and then how many did not. Only those that fit are rendered."""
+    lines: list[str] = []
+    for thing in things:
+        lines.append(render(thing))
+        limit -= len(lines[-1]) + 1
+        if limit < 0:
+            left_out = counted(len(things) - len(lines) + 1, f"more {noun}")
+            lines[-1] = f"\n… and {left_out}, cut to fit this comment."
+            break
+    return "\n".join(lines)
+
+
+def fitted(rendered: str, limit: int) -> str:
+    """The last resort, for text that grew in being escaped."""
+    notice = "\n\n… (the rest is cut to fit this comment)"
+    if len(rendered) <= limit:
+        return rendered
+    # At a line's end, since half a code span would set its content free.
+    return rendered[: limit - len(notice)].rpartition("\n")[0] + notice
 
 
 def _prose(words: str) -> str:

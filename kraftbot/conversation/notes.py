@@ -68,10 +68,10 @@ def _stop(item: Item, note: Note, stop: Stop) -> Iterator[str]:
     else:
         yield md.text(stop.reason)
     yield _findings(item, note)
-    yield md.within([summary.remark(remark) for remark in note.remarks], _REMARKS_ROOM, "note")
+    yield md.within(note.remarks, _REMARKS_ROOM, "note", summary.remark)
 
 
 def _findings(item: Item, note: Note) -> str:
     known = findings.gravest_first(item.findings[t] for t in note.findings if t in item.findings)
-    listing = md.within([findings.brief(tracked) for tracked in known], _FINDINGS_ROOM, "finding")
+    listing = md.within(known, _FINDINGS_ROOM, "finding", findings.brief)
     return md.folded(md.counted(len(known), "open finding"), listing) if len(known) > 5 else listing

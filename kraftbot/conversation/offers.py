@@ -15,7 +15,7 @@ from kraftbot.redaction import redact
 
 _MOST_SUGGESTIONS = 30
 _SUGGESTION_LIMIT = 20_000
-_PATCH_LIMIT = 35_000
+_WRAPPING = 1_000
 _REGULAR_FILES = ("100644", "100755")
 _LOST_IN_A_COMMENT = re.compile("[\r\0\ufffd\ufeff]")
 
@@ -95,7 +95,7 @@ def standing(offer: Offer) -> str:
     return f"These commits did not make the node pass, so they were not pushed.{hint}"
 
 
-async def render(mirror: Mirror, offer: Offer, parts: Split, item_name: str) -> str:
+async def render(mirror: Mirror, offer: Offer, parts: Split, item_name: str, room: int) -> str:
     """The part of a note that presents the offer."""
     subjects = "\n".join(f"- {md.line(commit.subject)}" for commit in offer.commits[-20:])
     paragraphs = [standing(offer), subjects]
@@ -106,10 +106,9 @@ async def render(mirror: Mirror, offer: Offer, parts: Split, item_name: str) -> 
             return "\n\n".join(paragraphs)
     only = parts.rest if parts.suggestions else ()
     patch = await diffs.patch(mirror, offer.head, offer.commits[-1].sha, only)
-    if len(patch) > _PATCH_LIMIT or redact(patch) != patch:
-        why = (
-            "is too large for a comment" if len(patch) > _PATCH_LIMIT else "seems to hold a secret"
-        )
+    is_too_large = len(patch) + sum(map(len, paragraphs)) + _WRAPPING > room
+    if is_too_large or redact(patch) != patch:
+        why = "is too large for a comment" if is_too_large else "seems to hold a secret"
         command = md.code(f"kraftbot view patch {item_name}")
         paragraphs.append(f"The patch {why}. The operator can print it with {command}.")
     elif patch:

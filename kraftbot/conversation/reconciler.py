@@ -48,9 +48,8 @@ class Reconciler:
 
     async def _about_to_write(self) -> None:
         """If we die from here on, or an answer is lost, the next run looks before it writes."""
-        if not self.display.unsure:
-            self.display.unsure = True
-            await self.save(self.display.model_dump_json())
+        self.display.unsure = True
+        await self.save(self.display.model_dump_json())
 
     async def _show_comments(self) -> Refused | None:
         """A locked conversation refuses every comment, and the check must not suffer for it."""
@@ -169,7 +168,7 @@ class Reconciler:
             return
         threaded = {tag for tag in map(markers.tag_in, self.display.comments) if tag}
         threaded |= {tag for tag, each in self.item.findings.items() if each.finding.has_thread}
-        body = markers.marked(
+        body = self._marked(
             markers.SUMMARY, summary.render(self.item, threaded, self.traits.body_limit)
         )
         if not (exists and await self._edit(markers.SUMMARY, body)):
@@ -190,12 +189,16 @@ class Reconciler:
         marker = markers.of_note(self.item.created_at, note.id)
         if marker in self.display.comments:
             return
-        offered = await self._offer(note.offer, marker) if note.offer else ""
-        await self._post(
-            marker, markers.marked(marker, notes.render(self.item, note, offered)), note.thread
-        )
+        body = notes.render(self.item, note)
+        if note.offer:
+            offered = await self._offer(note.offer, marker, self.traits.body_limit - len(body))
+            body = notes.render(self.item, note, offered)
+        await self._post(marker, self._marked(marker, body), note.thread)
 
-    async def _offer(self, offer: Offer, marker: str) -> str:
+    def _marked(self, marker: str, body: str) -> str:
+        return md.fitted(markers.marked(marker, body), self.traits.body_limit)
+
+    async def _offer(self, offer: Offer, marker: str, room: int) -> str:
         if not await self.mirror.has(offer.commits[-1].sha):
             return ""
         parts = offers.Split()
@@ -205,7 +208,7 @@ class Reconciler:
             and offer.head == self.item.head.sha
         ):
             parts = await self._suggest(offer, marker)
-        return await offers.render(self.mirror, offer, parts, self.item.name)
+        return await offers.render(self.mirror, offer, parts, self.item.name, room)
 
     async def _suggest(self, offer: Offer, marker: str) -> offers.Split:
         parts = await offers.split(self.mirror, offer)

@@ -1,12 +1,13 @@
 """The one comment that is edited in place, and the check that follows the item."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from kraftbot.chain.nodes import GateNode, Node
 from kraftbot.conversation import advice, findings
 from kraftbot.conversation import markdown as md
 from kraftbot.engine.item import Item
-from kraftbot.engine.records import Remark, Round, TaskReport
+from kraftbot.engine.records import Remark, Round, TaskReport, Tracked
 from kraftbot.forges.protocol import Button, Check
 
 _ROUNDS_SHOWN = 15
@@ -134,24 +135,22 @@ def _round_row(item: Item, node: str, number: int, past: Round) -> str:
 
 
 def _findings(item: Item, threaded: Collection[str], room: int) -> Iterator[str]:
-    everything = findings.gravest_first(item.findings.values())
-    unsettled = [each for each in everything if not findings.is_settled(item, each)]
-    alone = [each for each in unsettled if each.finding.tag not in threaded]
-    settled = [
-        f"{findings.brief(each)} {findings.fate(item, each)}"
-        for each in everything
-        if findings.is_settled(item, each) and each.finding.tag not in threaded
-    ]
-    inline = [findings.brief(each) for each in unsettled if each.finding.tag in threaded]
-    if alone:
+    groups = defaultdict(list)
+    for each in findings.gravest_first(item.findings.values()):
+        groups[findings.is_settled(item, each), each.finding.tag in threaded].append(each)
+
+    def with_fate(tracked: Tracked) -> str:
+        return f"{findings.brief(tracked)} {findings.fate(item, tracked)}"
+
+    if alone := groups[False, False]:
         yield f"#### {md.counted(len(alone), 'open finding')} not shown on the diff"
-        yield md.within([findings.in_full(each) for each in alone], room // 2, "finding")
-    if inline:
+        yield md.within(alone, room // 2, "finding", findings.in_full)
+    if inline := groups[False, True]:
         title = f"{md.counted(len(inline), 'open finding')} on the diff"
-        yield md.folded(title, md.within(inline, room // 5, "finding"))
-    if settled:
+        yield md.folded(title, md.within(inline, room // 5, "finding", findings.brief))
+    if settled := groups[True, False]:
         title = f"{md.counted(len(settled), 'closed finding')} without a thread"
-        yield md.folded(title, md.within(settled, room // 5, "finding"))
+        yield md.folded(title, md.within(settled, room // 5, "finding", with_fate))
 
 
 def remark(said: Remark) -> str:

@@ -73,3 +73,10 @@ def run_the_clock(turn: Turn) -> None:
     working = item.status == "active" or (item.wait and item.wait.on != "approval")
     if item.run and working and not item.paused and turn.record.loop.seconds is not None:
         turn.record.loop.seconds += max(0, turn.now - item.updated_at)
+
+
+def excuse(turn: Turn, seconds: float) -> None:
+    """Our own queue or outage must not run a pull request's wall clock out."""
+    loop = turn.record.loop
+    if loop.seconds:
+        loop.seconds = max(0, loop.seconds - seconds)

@@ -75,6 +75,8 @@ class StepFinished:
     """Tracked files that a step which does not commit changed. They were put back."""
     protected: tuple[str, ...] = ()
     """Protected paths whose changes were dropped."""
+    held_up: float = 0
+    """Seconds before the step could begin: waiting for room, or for an outage to end."""
     billed_usd: float = 0
     """What counts against the daily budget: the agents' part of the outcomes' cost."""
 

@@ -24,6 +24,7 @@ def on_step_finished(turn: Turn, step: StepFinished) -> None:
             item.spent[path] = item.spent.get(path, Usage()) + outcome.usage
     if not isinstance(job := turn.claim(step.job), RunStep):
         return
+    cycles.excuse(turn, step.held_up)
     outcomes = [(call, _capped(turn, call, step.outcomes[call.path])) for call in job.calls]
     for call, outcome in outcomes:
         _take(turn, job, call, outcome)

@@ -5,6 +5,7 @@ import contextlib
 import time
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from dataclasses import replace
 from typing import Any
 
 from kraftbot.chain.tasks import runs_in_sandbox
@@ -114,8 +115,9 @@ class Outbox:
         needs_room = any(runs_in_sandbox(call.task) for call in step.job.calls)
         async with self._room_for(step.item) if needs_room else contextlib.nullcontext():
             await preparing.restore(self._context, step.item)
+            held_up = time.time() - max(call.started_at for call in step.job.calls)
             finished = await runner.run_step(step, self._context.agents)
-        return [*step.news, finished]
+        return [*step.news, replace(finished, held_up=held_up) if needs_room else finished]
 
     @contextlib.asynccontextmanager
     async def _room_for(self, item: Item) -> AsyncIterator[None]:

@@ -72,6 +72,11 @@ def test_the_wall_clock_stands_still_during_a_pause():
     assert "Attempts used: 1 of 3. Seconds used: 10 of 60." in run.instruction
 
 
+def test_time_lost_to_an_outage_is_not_on_the_wall_clock():
+    run = Driver(looped(judge=True)).play(found("A")).wait(7_210)
+    assert "Seconds used: 10 of" in run.finish(DONE, held_up=7_200).play(found("B")).instruction
+
+
 def test_the_policy_says_which_severities_open_the_loop():
     rules = {"findings": {"loop_severities": ["critical"]}}
     assert Driver(looped(), rules=rules).play(found("A")).item.status == "completed"

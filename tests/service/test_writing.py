@@ -70,6 +70,15 @@ async def test_a_thousand_findings_make_one_readable_review(bot):
     assert "more findings, cut to fit this comment." in summary_of(pull)
 
 
+async def test_a_question_that_outgrows_a_comment_is_cut_and_says_so(bot):
+    askers = [
+        sh(f"ask{n}", writes("needs_context", question=f"{n}{'<' * 99}\n" * 99)) for n in (1, 2)
+    ]
+    pull = await (await bot.repo(node("check", *askers))).open_pull({"a.txt": "x\n"})
+    await bot.settle()
+    assert notes_of(pull)[0].endswith("(the rest is cut to fit this comment)")
+
+
 async def test_one_refused_comment_never_costs_the_others(bot):
     bot.github.faults.fail(match=r"POST .*/reviews", status=422)
     bot.github.faults.fail(match=r"POST .*/pulls/1/comments", status=422)
