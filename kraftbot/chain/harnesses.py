@@ -46,6 +46,8 @@ class Harness(Section):
     """What {config}, a new folder for each run, starts out with."""
     log: LogFormat | None = None
     """The format of its standard output. Without one, it is asked to report its usage."""
+    last_line: str = ""
+    """Text in the line of output that ends its turn. If it lingers after that, it is ended."""
     notes: str = ""
     """Added to every prompt."""
     escape: str = ""

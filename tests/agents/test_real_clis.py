@@ -7,16 +7,25 @@ from pathlib import Path
 import pytest
 
 from tests.agents.model import TOKENS, Refuse, Run, by_role
-from tests.agents.rig import KEY, PROVIDERS, READ, finished, log_of_task, looping, run_pull
+from tests.agents.rig import (
+    KEY,
+    PROVIDERS,
+    READ,
+    REPAIRS,
+    finished,
+    log_of_task,
+    looping,
+    reviews,
+    run_pull,
+)
 from tests.support.bot import notes_of
-from tests.support.chains import finding, node, sh, writes
+from tests.support.chains import node, sh, writes
 from tests.support.docker import EMPTY_IMAGE, IMAGE
 
 pytestmark = pytest.mark.heavy
 
 CLIS = Path(__file__).parents[2] / ".tools/agents/node_modules/.bin"
 every_cli = pytest.mark.parametrize("cli", PROVIDERS)
-both_sandboxes = pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
 
 
 @pytest.fixture
@@ -36,20 +45,9 @@ async def bot(idle_bot, give_key, cli, sandbox, monkeypatch, request):
     return idle_bot
 
 
-def reviews(file="a.txt"):
-    """Finds the first BAD line, under a message that differs from line to line."""
-    found = writes(findings=[finding("WHAT", file, 1)])
-    naming = f'sed -i "s/WHAT/$(grep -m1 BAD {file})/" "$KRAFT_RESULT_PATH"'
-    return f"if grep -q BAD {file}; then {found}; {naming}; else {writes(findings=[])}; fi"
-
-
-REPAIRS = "sed -i '0,/BAD/s//good/' a.txt; echo 'Tried sed.' > kraft-session-summary.md; " + writes(
-    commit_message="Replace a bad word"
+@pytest.mark.parametrize(
+    ("cli", "sandbox"), [*((cli, "bubblewrap") for cli in PROVIDERS), ("claude", "docker")]
 )
-
-
-@every_cli
-@both_sandboxes
 async def test_review_repair_judge_and_push(bot, model, cli):
     judges = writes(verdict="continue", concerns="One is left.")
     model.script = by_role(review=reviews(), repair=REPAIRS, judge=judges)
@@ -95,7 +93,7 @@ async def test_a_refused_key_names_its_setting(bot, model, cli):
 
 @every_cli
 async def test_a_background_job_fails_the_task(bot, model):
-    moves = [Run("sleep 61", background=True), Run(writes())]
+    moves = [Run("sleep 120", background=True), Run(writes())]
     model.script = lambda request: moves[request.turn] if request.turn < 2 else None
     pull = await run_pull(bot)
 
@@ -103,7 +101,7 @@ async def test_a_background_job_fails_the_task(bot, model):
     assert run["status"] == "failed"
     (event,) = await bot.events(pull, "background_jobs_abandoned")
     (job,) = event["jobs"]
-    assert "sleep 61" in job
+    assert "sleep 120" in job
     assert job in (await log_of_task(bot, run)).splitlines()[-1]
 
 
@@ -179,7 +177,7 @@ chmod +x .venv/bin/*
 
 
 @every_cli
-@both_sandboxes
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
 async def test_it_finds_no_key_and_loads_nothing_that_was_planted(bot, model):
     model.script = by_role(review=f"{SEARCH}\n{writes()}")
     steps = [

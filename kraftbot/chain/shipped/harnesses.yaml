@@ -1,11 +1,13 @@
-# The sandbox is what confines an agent, so each CLI's own permission prompts are off. So are its
-# retries, which the gateway makes for it, and all that it would load from the tree or from HOME.
+# The sandbox is what confines an agent, so each CLI's own permission prompts are off. So is all
+# that it would load from the tree or from HOME. It needs few retries, since the gateway makes them.
 harnesses:
   claude:
     program: claude
     native: "@anthropic-ai/claude-code-linux-*/claude"
     provider: anthropic
     log: claude
+    # It would wait for a background job, which may be a server, and then start another turn.
+    last_line: '"type":"result"'
     args: >-
       --print --output-format stream-json --verbose --no-session-persistence
       --permission-mode bypassPermissions
@@ -29,7 +31,6 @@ harnesses:
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1
       CLAUDE_CODE_NO_MODEL_FALLBACK: 1
       CLAUDE_CODE_MAX_RETRIES: 2
-      CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS: 1
       DISABLE_AUTOUPDATER: 1
     files:
       # The agent's commands get the HOME that setup filled. The CLI itself does not.

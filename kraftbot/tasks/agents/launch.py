@@ -11,14 +11,23 @@ from kraftbot.tasks.agents.roster import Agent
 
 _PROMPT_FILE = "prompt.md"
 # Nothing here is looked up on PATH, which starts with folders that the pull request fills.
-_START = """
-seed=$1 config=$2 loader=$3
-shift 3
-command -p cp -R "$seed" "$config"
+_START = r"""
+inputs=$1 config=$2 loader=$3 last=$4
+shift 4
+command -p cp -R "$inputs/config" "$config"
 if [ -n "$loader" ] && ! "$1" --version >/dev/null 2>&1; then
   set -- "$loader" --library-path "${loader%/*}" "$@"
 fi
-exec "$@"
+[ -n "$last" ] || exec "$@"
+
+command -p mkfifo "$config/output"
+"$@" <"$inputs/prompt.md" >"$config/output" &
+cli=$!
+while IFS= read -r line || [ -n "$line" ]; do
+  printf '%s\n' "$line"
+  case $line in *"$last"*) (command -p sleep 2; kill $cli) >/dev/null 2>&1 & esac
+done <"$config/output"
+wait $cli
 """
 
 
@@ -51,7 +60,8 @@ class Launch:
         tools, program = self.paths.tools, self.program
         loader = program.loader and f"{tools}/{program.loader}"
         cli = (f"{tools}/{part}" for part in program.argv)
-        return ("/bin/sh", "-ec", _START, "sh", f"{self.paths.inputs}/config", config, loader, *cli)
+        settings = (self.paths.inputs, config, loader, self.agent.harness.last_line)
+        return ("/bin/sh", "-ec", _START, "sh", *settings, *cli)
 
     def _args(self, *, network: bool) -> tuple[str, ...]:
         harness, choice = self.agent.harness, self.agent.choice

@@ -76,7 +76,7 @@ def _reaching_out(rules: _Rules, part: Any) -> Iterator[str]:
     """At any depth, since tools can also be added in the middle of a conversation."""
     for node in _objects(part):
         for key, value in node.items():
-            if key in rules.remote_keys and value and not _is_inline(value):
+            if key in rules.remote_keys and value not in (None, [], "") and not _is_inline(value):
                 yield key
             if key in ("tools", "tool"):
                 remote = (tool for tool in _objects(value) if not rules.is_local(tool))
