@@ -194,7 +194,7 @@ class _Reader:
                 return ""
         except Refused as refusal:
             log.warning("cannot look up permissions", why=str(refusal))
-            return f"Nobody can command kraftbot here, because {refusal}"
+            return f"kraftbot cannot tell whether you may command it, because {refusal}"
         return "Only people with write access to this repository can command kraftbot."
 
     async def _is_a_bot(self) -> bool:

@@ -1,31 +1,25 @@
-"""What every forge must do. To run these against another, add its rig to `RIGS`."""
-
-import contextlib
-from functools import partial
+"""What every forge must do. To run these against another, add its rig to `rig`."""
 
 import pytest
 
 from kraftbot.errors import NotFound, Refused
 from kraftbot.forges.protocol import Check, Inline
 from kraftbot.git.command import git
+from tests.support.gitea_rig import gitea_rig
 from tests.support.github_rig import checked_standin, github_rig, numbered_lines, remote_git
 
 CHANGE = {"a.txt": numbered_lines(at_5="five", at_30="thirty")}
 
 
-@contextlib.asynccontextmanager
-async def on_github(**options):
-    async with checked_standin(**options) as standin, github_rig(standin) as rig:
-        yield rig
-
-
-RIGS = {"github": on_github, "ghes": partial(on_github, enterprise=True)}
-
-
-@pytest.fixture(params=RIGS)
+@pytest.fixture(params=["github", "ghes", pytest.param("gitea", marks=pytest.mark.heavy)])
 async def rig(request):
-    async with RIGS[request.param]() as rig:
-        yield rig
+    if request.param == "gitea":
+        async with gitea_rig(request.getfixturevalue("gitea_server")) as rig:
+            yield rig
+    else:
+        enterprise = request.param == "ghes"
+        async with checked_standin(enterprise=enterprise) as standin, github_rig(standin) as rig:
+            yield rig
 
 
 @pytest.fixture
@@ -98,7 +92,8 @@ async def test_a_review_opens_a_thread_for_each_comment(rig, pull):
     assert [c.body for c in await rig.api.comments(pull.number)] == ["Why, though?", "And this?"]
 
 
-async def test_a_persons_review_is_read(rig, pull):
+async def test_a_persons_review_is_read(rig):
+    pull = await rig.api.pull(await rig.open_pull(CHANGE, fork_owner="olga"))
     await rig.api.inline_comment(pull.number, pull.head_sha, Inline("a.txt", 30, "Ours"))
     asked = await rig.request_changes(pull.number, "No", "a.txt", 5, "Use a digit")
 

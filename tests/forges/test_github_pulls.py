@@ -45,11 +45,12 @@ async def test_a_rename_breaks_nothing(github, standin, pull):
 
 
 async def test_another_repository_that_takes_the_name_is_not_mistaken_for_it(github, standin, pull):
+    api = github.api
     await github.repository.rename("acme/store")
     usurper = await standin.create_repo("acme/shop", private=False)
     await usurper.open_pull({"other": "x"})
     with pytest.raises(NotFound):
-        await github.api.pull(1)
+        await api.pull(1)
 
 
 async def test_two_hundred_pull_requests_are_listed(github):

@@ -66,6 +66,11 @@ class GitHubRig:
     reader = "rita"
 
     @property
+    def settings(self):
+        """What the bot needs besides the stand-in's own."""
+        return {}
+
+    @property
     def repo(self):
         return repo_of(self.repository)
 
@@ -90,6 +95,19 @@ class GitHubRig:
         pull = self.repository.pulls[number]
         return (await pull.request_changes(body, [Note(path, line, note)])).id
 
+    async def approve(self, number):
+        return (await self.repository.pulls[number].approve()).id
+
+    async def reply(self, number, thread, body):
+        pull = self.repository.pulls[number]
+        await pull.reply(next(one for one in pull.threads if one.comments[0].id == thread), body)
+
+    async def read(self, path):
+        return await self.repository.read(path, self.repository.branches["main"])
+
+    async def deliver_to(self, url):
+        self.standin.webhook_url = f"{url}/webhooks/github"
+
     async def report_status(self, commit, context, state):
         await self.repository.ci.report_status(commit, context, state)
 
@@ -98,9 +116,9 @@ class GitHubRig:
 
 
 @contextlib.asynccontextmanager
-async def github_rig(standin):
-    """A repository whose `a.txt` holds `numbered_lines()`."""
-    files, readers = {"a.txt": numbered_lines()}, {GitHubRig.reader: "read"}
+async def github_rig(standin, files=None):
+    """A repository whose `a.txt` holds `numbered_lines()`, unless `files` are given."""
+    files, readers = files or {"a.txt": numbered_lines()}, {GitHubRig.reader: "read"}
     repository = await standin.create_repo("acme/shop", files, collaborators=readers)
     async with connect(standin) as forge:
         yield GitHubRig(standin, repository, forge)

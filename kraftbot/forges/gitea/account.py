@@ -3,16 +3,10 @@
 from kraftbot.errors import NotFound, Refused
 from kraftbot.forges.gitea import wire
 from kraftbot.forges.gitea.client import Client
+from kraftbot.forges.gitea.permissions import Permissions, not_an_admin
 from kraftbot.forges.protocol import Identity
 
-_SCOPES = "read:user, write:repository and write:issue"
-
-
-def not_an_admin(login: str, repo: str) -> str:
-    return (
-        f"the account {login} is not an administrator of {repo}, "
-        "and only an administrator may look up who has write access"
-    )
+_SCOPES = "read:user, read:organization, write:repository and write:issue"
 
 
 class Account:
@@ -38,5 +32,10 @@ class Account:
             return [f"the token must be valid and have the scopes {_SCOPES} ({refusal})"]
         if not repos:
             return [f"the account {login} has not been added to any repository"]
-        lacking = (repo for repo in repos if not (repo.is_admin or repo.archived))
-        return [not_an_admin(login, repo.full_name) for repo in lacking]
+        in_use = [repo for repo in repos if not repo.archived]
+        return [said for repo in in_use for said in await self._lacks(login, repo)]
+
+    async def _lacks(self, login: str, repo: wire.Repository) -> list[str]:
+        if not repo.is_admin:
+            return [not_an_admin(login, repo.full_name)]
+        return await Permissions(self._client, repo.full_name, login).hidden_teams()

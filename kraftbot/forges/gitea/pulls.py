@@ -2,15 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
-from urllib.parse import quote
 
 from kraftbot.engine.pulls import Pull
-from kraftbot.errors import NotFound, Refused
+from kraftbot.errors import Refused
 from kraftbot.forges.gitea import wire
-from kraftbot.forges.gitea.account import not_an_admin
+from kraftbot.forges.gitea.permissions import Permissions
 from kraftbot.forges.gitea.repository import RepoPart
 from kraftbot.forges.transport import git_credentials
-from kraftbot.forges.wire import Rejected
 from kraftbot.git.command import Remote
 
 _UNDECIDED = "try again later"
@@ -36,7 +34,8 @@ class GiteaPulls(RepoPart):
         return [self._pull(pull) for pull in pulls]
 
     async def can_write(self, login: str) -> bool:
-        return await self._writers.includes(self._repo.id, login, self._is_writer)
+        permissions = Permissions(self._client, self._repo.name, await self._own_login())
+        return await self._writers.includes(self._repo.id, login, permissions.can_write)
 
     async def remote(self, url: str) -> Remote:
         if not self._client.is_ours(url):
@@ -63,18 +62,6 @@ class GiteaPulls(RepoPart):
         except Refused as refusal:
             return "" if (await self._read_pull(number)).merged else str(refusal)
         return ""
-
-    async def _is_writer(self, login: str) -> bool:
-        path = f"/collaborators/{quote(login, safe='')}/permission"
-        try:
-            permission = (await self._client.get(wire.Permission, path)).permission
-        except NotFound:
-            return False
-        except Rejected as refusal:
-            if refusal.status != 403 or "scope" in str(refusal):
-                raise
-            raise Refused(not_an_admin(await self._own_login(), self._repo.name)) from None
-        return permission in ("write", "admin", "owner")
 
     def _pull(self, pull: wire.Pull) -> Pull:
         base, source, obstacle = pull.base.repo, pull.head.repo, _push_obstacle(pull)

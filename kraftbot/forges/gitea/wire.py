@@ -21,6 +21,12 @@ class Permission(Value):
     permission: str
 
 
+class Team(Numbered):
+    name: str
+    permission: str
+    code: str = Field("none", validation_alias=AliasPath("units_map", "repo.code"))
+
+
 class Repository(Numbered):
     full_name: str
     owner: User

@@ -1,0 +1,1 @@
+from tests.support.gitea import gitea_server  # noqa: F401
