@@ -31,6 +31,10 @@ def cache_variables(home: str) -> dict[str, str]:
     return {**places, "UV_LINK_MODE": "copy"}
 
 
+def has_downloads(home: Path) -> bool:
+    return os.path.lexists(home / _FOLDER)
+
+
 class Caches:
     """Both methods are for a `home` in which no task is running."""
 
@@ -41,7 +45,7 @@ class Caches:
     async def lend(self, name: str, home: Path) -> None:
         """Give `home` a copy of the shared cache, unless it has downloads already."""
         shared, own = self._root / slug(name), home / _FOLDER
-        if shared.exists() and not os.path.lexists(own):
+        if shared.exists() and not has_downloads(home):
             async with self._locks[name]:
                 await in_thread(_copy, shared, own, home.with_name("copying"))
 

@@ -4,16 +4,19 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from kraftbot.errors import Unavailable
 from kraftbot.git.blocking import in_thread
+from kraftbot.sandbox import images
 from kraftbot.sandbox.addresses import AllowList
 from kraftbot.sandbox.bubblewrap import Bubblewrap, find_bubblewrap
 from kraftbot.sandbox.control import Launcher
+from kraftbot.sandbox.doors import doors_of
 from kraftbot.sandbox.host import Host
+from kraftbot.sandbox.kubernetes.settings import ClusterSettings
 from kraftbot.sandbox.local import LocalSandbox
 from kraftbot.sandbox.protocol import Sandbox, SandboxMissing
 from kraftbot.sandbox.runner import Runner
@@ -21,7 +24,7 @@ from kraftbot.sandbox.runner import Runner
 if TYPE_CHECKING:
     from kraftbot.sandbox.docker import Engine
 
-SandboxName = Literal["auto", "bubblewrap", "docker", "host"]
+SandboxName = Literal["auto", "bubblewrap", "docker", "kubernetes", "host"]
 
 _NO_ENGINE = (
     "No container engine was found. Start Docker or `podman system service`, "
@@ -40,6 +43,7 @@ class SandboxSettings:
     """Hosts and CIDR blocks that tasks with network may reach although they are not public."""
     docker_url: str | None = None
     worker_image: str = "kraftbot-worker"
+    cluster: ClusterSettings = field(default_factory=ClusterSettings)
 
 
 async def open_sandbox(settings: SandboxSettings) -> Sandbox:
@@ -47,7 +51,10 @@ async def open_sandbox(settings: SandboxSettings) -> Sandbox:
     root = settings.root.resolve()
     root.mkdir(parents=True, exist_ok=True)
     root.chmod(0o700)
-    runners = _Runners(settings, root)
+    allowed = AllowList.parse(settings.allow)
+    if settings.name == "kubernetes":
+        return await _open_kubernetes(settings, root, allowed)
+    runners = _Runners(settings, root, allowed)
     sandbox = LocalSandbox(root, runners)
     try:
         await in_thread(sandbox.recover)
@@ -58,12 +65,22 @@ async def open_sandbox(settings: SandboxSettings) -> Sandbox:
     return sandbox
 
 
+async def _open_kubernetes(settings: SandboxSettings, root: Path, allowed: AllowList) -> Sandbox:
+    try:
+        from kraftbot.sandbox.kubernetes.sandbox import open_kubernetes
+    except ModuleNotFoundError as error:
+        raise SandboxMissing(f"{error}. Install `kraftbot[kubernetes]`.") from error
+    return await open_kubernetes(settings.cluster, settings.worker_image, root, allowed)
+
+
 class _Runners:
     """Each runner is made when a workspace first needs it, which keeps start-up short."""
 
-    def __init__(self, settings: SandboxSettings, root: Path) -> None:
+    def __init__(self, settings: SandboxSettings, root: Path, allowed: AllowList) -> None:
         self._settings, self._root = settings, root
-        self._launcher = Launcher(root, AllowList.parse(settings.allow))
+        self._launcher = Launcher(
+            root, lambda job, refused: doors_of(job.command, allowed, refused)
+        )
         self._bwrap: str | None = None
         self._imageless: Runner | None = Host() if settings.name == "host" else None
         self._engine: Engine | None = None
@@ -95,9 +112,7 @@ class _Runners:
         if name in ("host", "bubblewrap") or (self._bwrap and not image):
             return await self._without_image()
         engine, worker = await self._connected(), self._settings.worker_image
-        # Under a bare name, a registry would give us a stranger's worker image.
-        pull = bool(image and image != worker) or "/" in worker
-        return await engine.image(image or worker, pull=pull)
+        return await engine.image(image or worker, pull=images.may_pull(image or worker, worker))
 
     async def close(self) -> None:
         if self._engine:

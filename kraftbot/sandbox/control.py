@@ -6,30 +6,31 @@ import marshal
 import os
 import re
 import socket
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from kraftbot.errors import Unavailable
 from kraftbot.git.blocking import in_thread
-from kraftbot.sandbox.addresses import AllowList
 from kraftbot.sandbox.environment import proxy_variables
-from kraftbot.sandbox.gateway import serving_proxy
 from kraftbot.sandbox.kit import KIT, build_kit, launcher_argv
 from kraftbot.sandbox.launcher import CONTROL
-from kraftbot.sandbox.mounts import ENDPOINT_PORT, PROXY, PROXY_PORT, Mount
+from kraftbot.sandbox.mounts import PROXY, Mount
 from kraftbot.sandbox.processes import listed, readable
 from kraftbot.sandbox.protocol import Exit
 from kraftbot.sandbox.runner import Job, Stdio, exited, not_started
-from kraftbot.sandbox.serving import serving_endpoint
+from kraftbot.sandbox.serving import Serve, serving
 from kraftbot.sandbox.watchdog import over_limit
 
 _START_SECONDS = 60
 
+Doors = Callable[[Job, list[str]], Mapping[int, Serve]]
+"""What answers on each of a task's loopback ports. It notes refused hosts in the list."""
+
 
 class Launcher:
-    def __init__(self, root: Path, allowed: AllowList) -> None:
-        self._folder, self._allowed = root / "launcher", allowed
+    def __init__(self, root: Path, doors: Doors) -> None:
+        self._folder, self._doors = root / "launcher", doors
         self._kit: Path | None = None
         self._building = asyncio.Lock()
 
@@ -38,28 +39,36 @@ class Launcher:
         async with self._building:
             self._kit = self._kit or await in_thread(build_kit, self._folder)
         async with contextlib.AsyncExitStack() as stack:
-            yield await in_thread(Control, job, self._kit, self._allowed, stack)
+            refused: list[str] = []
+            doors = self._doors(job, refused)
+            yield await in_thread(Control, job, self._kit, doors, refused, stack)
 
 
 class Control:
     """One task's launcher. Making one blocks."""
 
     def __init__(
-        self, job: Job, kit: Path, allowed: AllowList, stack: contextlib.AsyncExitStack
+        self,
+        job: Job,
+        kit: Path,
+        doors: Mapping[int, Serve],
+        refused: list[str],
+        stack: contextlib.AsyncExitStack,
     ) -> None:
-        self._job, self._allowed, self._stack = job, allowed, stack
+        self._job, self._doors, self._refused, self._stack = job, doors, refused, stack
         folder = job.folders.run / "control"
         self.argv = launcher_argv(kit)
         self.mounts = [Mount(kit, KIT), Mount(folder, CONTROL)]
         self._proc = -1
-        self._refused: list[str] = []
         folder.mkdir()
-        (folder / "order").write_bytes(marshal.dumps(_order(job)))
+        (folder / "order").write_bytes(marshal.dumps(_order(job, doors)))
         self._socket = stack.enter_context(_listen(folder))
 
-    async def hand_over(self, stdio: Stdio, *, died: Awaitable[object]) -> None:
+    async def hand_over(
+        self, stdio: Stdio, *, died: Awaitable[object], seconds: float = _START_SECONDS
+    ) -> None:
         """Serve the launcher's ports and let it start the task, unless it has `died` first."""
-        await self._accept(died)
+        await self._accept(died, seconds)
         await readable(self._socket.fileno())
         _, fds, _, _ = socket.recv_fds(self._socket, 1, 3)
         if not fds:
@@ -69,11 +78,8 @@ class Control:
         self._proc = fds[0]
         self._stack.callback(os.close, self._proc)
         listeners = [self._stack.enter_context(socket.socket(fileno=fd)) for fd in fds[1:]]
-        if self._job.command.network:
-            proxy = serving_proxy(listeners[0], self._allowed, self._refused)
-            await self._stack.enter_async_context(proxy)
-        if handler := self._job.command.endpoint:
-            await self._stack.enter_async_context(serving_endpoint(listeners[-1], handler))
+        for listener, serve in zip(listeners, self._doors.values(), strict=True):
+            await self._stack.enter_async_context(serving(listener, serve))
         socket.send_fds(self._socket, [b"."], stdio)
 
     async def report(self) -> Exit | None:
@@ -91,13 +97,18 @@ class Control:
             return not_started(self._job.command.argv[0], found[1].lower())
         return None
 
+    def hang_up(self) -> None:
+        """The launcher ends at this, and every process of the task with it."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
     def processes(self) -> list[str]:
         return listed(f"/proc/self/fd/{self._proc}")
 
-    async def _accept(self, died: Awaitable[object]) -> None:
+    async def _accept(self, died: Awaitable[object], seconds: float) -> None:
         waits = [asyncio.ensure_future(w) for w in (readable(self._socket.fileno()), died)]
         try:
-            await asyncio.wait(waits, timeout=_START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for wait in waits:
                 wait.cancel()
@@ -110,12 +121,10 @@ class Control:
                 raise Unavailable(f"The sandbox's launcher did not start: {cause}") from None
 
 
-def _order(job: Job) -> tuple[list[str], str, dict[str, str], list[int]]:
+def _order(job: Job, ports: Iterable[int]) -> tuple[list[str], str, dict[str, str], list[int]]:
     command = job.command
     env = {**(proxy_variables(PROXY) if command.network else {}), **job.env}
-    wanted = {PROXY_PORT: command.network, ENDPOINT_PORT: command.endpoint}
-    ports = [port for port, used in wanted.items() if used]
-    return list(map(str, command.argv)), job.cwd, {k: str(v) for k, v in env.items()}, ports
+    return list(map(str, command.argv)), job.cwd, {k: str(v) for k, v in env.items()}, [*ports]
 
 
 def _listen(folder: Path) -> socket.socket:

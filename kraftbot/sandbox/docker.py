@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import os
-import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from aiodocker.containers import DockerContainer
 
 from kraftbot.errors import Unavailable
 from kraftbot.git.blocking import uninterrupted
+from kraftbot.sandbox import images
 from kraftbot.sandbox.control import Control, Launcher
 from kraftbot.sandbox.mounts import INSIDE, task_mounts
 from kraftbot.sandbox.protocol import MIB, Exit, SandboxMissing
@@ -26,9 +26,6 @@ LABEL = "kraftbot.installation"
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _ANSWER_SECONDS = 60
 _KILLED = 137
-_IMAGE_NAME = re.compile(r"[a-z0-9][A-Za-z0-9_.:/@-]*")
-# How engines word a pull that can never succeed, when they do not say so by status.
-_NO_SUCH_IMAGE = ("not found", "unknown", "denied", "unauthorized", "invalid reference", "404")
 
 
 class Engine:
@@ -51,9 +48,7 @@ class Engine:
                 await self.remove(container)
 
     async def image(self, name: str, *, pull: bool) -> "Image":
-        # It becomes part of a URL.
-        if not _IMAGE_NAME.fullmatch(name) or ".." in name:
-            raise SandboxMissing(f"{name!r} is not the name of an image.")
+        images.check_name(name)  # It becomes part of a URL.
         if name not in self._images:
             found = await self._inspect(name) or await self._pull(name, allowed=pull)
             pairs = (entry.partition("=") for entry in found["Config"].get("Env") or ())
@@ -120,7 +115,7 @@ class Engine:
                 try:
                     await self.client.images.pull(name, tag=tag)
                 except aiodocker.DockerError as error:
-                    if not any(words in str(error).lower() for words in _NO_SUCH_IMAGE):
+                    if not images.is_absent(str(error)):
                         raise
         if found := await self._inspect(name):
             return found

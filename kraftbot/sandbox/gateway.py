@@ -9,7 +9,7 @@ from http import HTTPStatus
 from urllib.parse import urlsplit
 
 from kraftbot.sandbox.addresses import AllowList
-from kraftbot.sandbox.serving import serving
+from kraftbot.sandbox.serving import Serve
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -34,13 +34,10 @@ class _Request:
     """What to send on, for plain HTTP. A tunnel has none."""
 
 
-def serving_proxy(
-    listener: socket.socket, allowed: AllowList, refused: list[str] | None = None
-) -> contextlib.AbstractAsyncContextManager[None]:
+def proxy(allowed: AllowList, refused: list[str]) -> Serve:
     """Notes the first few hosts in `refused`, since few clients show a proxy's answer."""
-    noted = [] if refused is None else refused
     # Look-ups share the server's threads, so one task may not have many under way.
-    return serving(listener, functools.partial(_serve, allowed, noted, asyncio.Semaphore(2)))
+    return functools.partial(_serve, allowed, refused, asyncio.Semaphore(2))
 
 
 async def _serve(

@@ -12,7 +12,7 @@ from kraftbot.git.blocking import in_thread, uninterrupted
 from kraftbot.sandbox.processes import MARK, end_marked, finished, mark, marked
 from kraftbot.sandbox.protocol import Exit, Paths
 from kraftbot.sandbox.runner import Folders, Job, Running, Stdio, View, exited, not_started
-from kraftbot.sandbox.serving import serving_endpoint
+from kraftbot.sandbox.serving import endpoint, serving
 from kraftbot.sandbox.toolchains import toolchain_variables
 
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
@@ -48,7 +48,7 @@ class Host:
         async with contextlib.AsyncExitStack() as stack:
             if command.endpoint:
                 listener = socket.create_server(("127.0.0.1", self._ports[run]))
-                await stack.enter_async_context(serving_endpoint(listener, command.endpoint))
+                await stack.enter_async_context(serving(listener, endpoint(command.endpoint)))
             yield _spawn(job, stdio, stack)
 
 

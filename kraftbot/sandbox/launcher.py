@@ -12,6 +12,8 @@ import os
 import sys
 
 CONTROL = "/kraft/control"
+IMAGE_PATH = "$IMAGE_PATH"
+"""Stands for the image's PATH where only its container knows it. See `_over_the_image`."""
 _SIGINT, _SIGPIPE, _SIGXFSZ = 2, 13, 25
 # The file, in each version of cgroups, and the line that counts a limit's victims.
 _COUNTERS = (
@@ -26,6 +28,8 @@ def main() -> None:
     # With no handler, no signal from inside the namespace reaches its first process.
     sys.modules["_signal"].signal(_SIGINT, sys.modules["_signal"].SIG_DFL)
     argv, cwd, env, ports = marshal.loads(_read(f"{CONTROL}/order"))
+    if IMAGE_PATH in sys.argv:
+        env = _over_the_image(env)
     server = _socket.socket(_socket.AF_UNIX)
     server.connect(f"{CONTROL}/socket")
     stdio = _exchange(server, [os.open("/proc", os.O_RDONLY), *map(_listen, ports)])
@@ -40,6 +44,12 @@ def main() -> None:
     code = os.waitstatus_to_exitcode(ended[1])
     limit = _limit_hit() if code else None
     server.sendall((f"over_limit {limit}\n" if limit else f"exited {code}\n").encode())
+
+
+def _over_the_image(env: dict[str, str]) -> dict[str, str]:
+    """Kubernetes tells nobody an image's variables, but we have been started with them."""
+    own = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
+    return {**own, **env, "PATH": env["PATH"].replace(IMAGE_PATH, own.get("PATH", os.defpath))}
 
 
 def _listen(port: int) -> int:

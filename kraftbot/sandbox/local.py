@@ -1,6 +1,5 @@
 """The sandbox whose workspaces are folders on this machine."""
 
-import re
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from kraftbot.git.blocking import in_thread
 from kraftbot.sandbox.caches import Caches
 from kraftbot.sandbox.processes import end_marked, installation_mark
 from kraftbot.sandbox.protocol import Workspace, WorkspaceSpec
-from kraftbot.sandbox.runner import Runner
+from kraftbot.sandbox.runner import Runner, check_workspace_name
 from kraftbot.sandbox.workspace import LocalWorkspace
 
 
@@ -61,6 +60,5 @@ class LocalSandbox:
         await self._runners.close()
 
     def _folder_of(self, name: str) -> Path:
-        if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
-            raise ValueError(f"{name!r} cannot name a workspace")
+        check_workspace_name(name)
         return self._folder / name

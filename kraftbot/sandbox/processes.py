@@ -7,7 +7,9 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+from typing import Any
 
+from kraftbot.git.blocking import uninterrupted
 from kraftbot.sandbox.runner import Folders, digest
 
 MARK = "KRAFT_SANDBOX_TASK"
@@ -48,6 +50,13 @@ def end_marked(beginning: str) -> None:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(int(Path(process).name), signal.SIGKILL)
         time.sleep(0.005)
+
+
+async def end(*tasks: asyncio.Future[Any]) -> None:
+    """Cancel these, and wait until they have ended."""
+    for task in tasks:
+        task.cancel()
+    await uninterrupted(asyncio.gather(*tasks, return_exceptions=True))
 
 
 async def readable(fd: int) -> None:

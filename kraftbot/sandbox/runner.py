@@ -80,6 +80,11 @@ def exited(status: int) -> Exit:
     return Exit(Ending.EXITED, code=status if status >= 0 else 128 - status)
 
 
+def check_workspace_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+        raise ValueError(f"{name!r} cannot name a workspace")
+
+
 def digest(text: object) -> str:
     return hashlib.sha256(str(text).encode(errors="replace")).hexdigest()[:12]
 

@@ -11,11 +11,12 @@ from kraftbot.sandbox.protocol import Handler
 # Each costs the server descriptors. Further connections wait in the task's own backlog.
 _MOST_CONNECTIONS = 64
 
+Serve = Callable[[socket.socket], Awaitable[None]]
+"""Answers one connection, and closes it."""
+
 
 @contextlib.asynccontextmanager
-async def serving(
-    listener: socket.socket, serve: Callable[[socket.socket], Awaitable[None]]
-) -> AsyncIterator[None]:
+async def serving(listener: socket.socket, serve: Serve) -> AsyncIterator[None]:
     room = asyncio.Semaphore(_MOST_CONNECTIONS)
     tasks: set[asyncio.Task[None]] = set()
 
@@ -52,8 +53,7 @@ async def serving(
             await asyncio.wait(tasks)
 
 
-@contextlib.asynccontextmanager
-async def serving_endpoint(listener: socket.socket, handler: Handler) -> AsyncIterator[None]:
+def endpoint(handler: Handler) -> Serve:
     from aiohttp import web  # Slow to import, and most runs have no agent.
 
     class Connection(web.RequestHandler):
@@ -75,5 +75,4 @@ async def serving_endpoint(listener: socket.socket, handler: Handler) -> AsyncIt
 
     loop = asyncio.get_running_loop()
     server = web.Server(handler, handler_cancellation=True)
-    async with serving(listener, serve):
-        yield
+    return serve

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from kraftbot.errors import Unavailable
 from kraftbot.git import nofollow
-from kraftbot.git.blocking import in_thread, uninterrupted
+from kraftbot.git.blocking import in_thread
 from kraftbot.git.command import GitError
 from kraftbot.git.worktree import Worktree
 from kraftbot.sandbox.caches import Caches
+from kraftbot.sandbox.processes import end
 from kraftbot.sandbox.protocol import (
     Changes,
     Command,
@@ -52,7 +53,7 @@ class LocalWorkspace:
         folders = self._folders(session)
         async with self._lock:
             if earlier := self._tasks.get(session):
-                await _end([earlier])
+                await end(earlier)
             if not self._tasks:
                 await self._before_tasks(self.runner.view(folders).objects)
             task = asyncio.create_task(self._run(folders, command, output))
@@ -61,7 +62,7 @@ class LocalWorkspace:
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:
-            await _end([task])
+            await end(task)
             raise
         if task.cancelled():
             raise Unavailable("The task was ended from outside its workspace.")
@@ -91,10 +92,14 @@ class LocalWorkspace:
             self._worktree.touch()
             await in_thread(nofollow.unlink, self._tree, path)
 
+    async def tasks_ended(self) -> None:
+        async with self._alone():
+            pass
+
     async def end_tasks(self) -> None:
-        await _end(list(self._tasks.values()))
+        await end(*self._tasks.values())
         async with self._lock:
-            await _end(list(self._tasks.values()))
+            await end(*self._tasks.values())
 
     def _folders(self, session: str) -> Folders:
         return Folders(self._folder, self._mirror, session)
@@ -133,12 +138,6 @@ class LocalWorkspace:
             # Whatever it is opened as now, a HOME that untrusted code has had is never shared.
             if self.spec.cache and not self._tasks and not (self._folder / "untrusted").exists():
                 await self._caches.keep(self.spec.cache, self._home, self._busy_since_ns)
-
-
-async def _end(tasks: Sequence[asyncio.Task[Exit]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await uninterrupted(asyncio.gather(*tasks, return_exceptions=True))
 
 
 @contextlib.contextmanager

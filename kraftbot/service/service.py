@@ -69,6 +69,7 @@ async def assemble(
                 hidden=settings.secret_paths,
                 allow=settings.network_allow,
                 worker_image=settings.worker_image,
+                cluster=settings.cluster,
             )
         )
         stack.push_async_callback(sandbox.close)

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from kraftbot.errors import Misconfiguration
+from kraftbot.sandbox.kubernetes.settings import ClusterSettings
 
 
 def _words(value: Any) -> Any:
@@ -31,9 +32,12 @@ class Settings(BaseSettings):
     dashboard_token: SecretStr | None = Field(default=None, min_length=16)
     drain_seconds: float = Field(default=20, ge=0)
 
-    sandbox: Literal["auto", "bubblewrap", "docker"] = "auto"
+    sandbox: Literal["auto", "bubblewrap", "docker", "kubernetes"] = "auto"
     worker_image: str = "kraftbot-worker"
     network_allow: Words = ()
+    kubernetes_namespace: str = ClusterSettings.namespace
+    kubernetes_volume_gb: int = Field(default=ClusterSettings.volume_gb, gt=0)
+    kubernetes_storage_class: str | None = None
 
     github_app_id: str | None = None
     github_private_key_file: Path | None = None
@@ -57,6 +61,12 @@ class Settings(BaseSettings):
         """What no task may see."""
         files = filter(None, [self.github_private_key_file])
         return [self.state, *(file.expanduser().resolve() for file in files)]
+
+    @property
+    def cluster(self) -> ClusterSettings:
+        return ClusterSettings(
+            self.kubernetes_namespace, self.kubernetes_volume_gb, self.kubernetes_storage_class
+        )
 
     @property
     def database(self) -> str:

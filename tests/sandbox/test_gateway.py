@@ -4,7 +4,8 @@ import socket
 import pytest
 
 from kraftbot.sandbox.addresses import AllowList
-from kraftbot.sandbox.gateway import serving_proxy
+from kraftbot.sandbox.gateway import proxy
+from kraftbot.sandbox.serving import serving
 
 
 @pytest.mark.parametrize("address", ["93.184.216.34", "2606:4700::1111", "64:ff9b::5db8:d822"])
@@ -62,7 +63,7 @@ async def upstream():
 
 async def ask(request, allow=()):
     listener = socket.create_server(("127.0.0.1", 0))
-    async with serving_proxy(listener, AllowList.parse(allow)):
+    async with serving(listener, proxy(AllowList.parse(allow), [])):
         reader, writer = await asyncio.open_connection(*listener.getsockname())
         writer.write(request.encode())
         writer.write_eof()
