@@ -30,6 +30,8 @@ class Display(State):
     """By tag, the head on which a finding could get no thread."""
     check: str = ""
     """The digest of the check as last written."""
+    pending_on: str | None = None
+    """The commit on which the check may still be pending."""
     unsure: bool = False
     """Something may have been written without our hearing back."""
 

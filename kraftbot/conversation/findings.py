@@ -38,7 +38,7 @@ def thread_body(item: Item, tracked: Tracked) -> str:
         md.block(finding.detail) if finding.detail else "",
         f"It occurs at {_places(tracked)}." if len(tracked.occurrences) > 1 else "",
         f"**{said}**" if (said := fate(item, tracked)) else "",
-        f"<sub>{finding.tag}</sub>",
+        f"<sub>tag {finding.tag}</sub>",
     ]
     return "\n\n".join(filter(None, paragraphs))
 
@@ -55,7 +55,7 @@ def brief(tracked: Tracked) -> str:
 def in_full(tracked: Tracked) -> str:
     """For a finding that has no thread, so that this is all that anyone sees of it."""
     finding = tracked.finding
-    entry = f"{listed(finding, _places(tracked), limit=1_500)} <sub>{finding.tag}</sub>"
+    entry = f"{listed(finding, _places(tracked), limit=1_500)} <sub>tag {finding.tag}</sub>"
     if not finding.detail:
         return entry
     indented = "\n".join(f"  {line}" for line in md.block(finding.detail).split("\n"))

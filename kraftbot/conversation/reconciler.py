@@ -224,10 +224,17 @@ class Reconciler:
         return parts if marked.keys() <= self.display.comments.keys() else offers.Split()
 
     async def _show_check(self) -> None:
-        check, head = summary.check(self.item, self.url), self.item.head.sha
+        display, head = self.display, self.item.head.sha
+        check = summary.check(self.item, self.url)
         wanted = digest(repr((head, check)))
-        if check is None or wanted == self.display.check:
+        if check is None or wanted == display.check:
             return
+        if display.pending_on and display.pending_on != head:
+            # It would otherwise seem to be running for ever. The commit itself may be gone.
+            with contextlib.suppress(Refused):
+                await self.api.set_check(self._number, display.pending_on, summary.SUPERSEDED)
+        display.pending_on = head
         await self._about_to_write()
         await self.api.set_check(self._number, head, check)
-        self.display.check = wanted
+        display.check = wanted
+        display.pending_on = head if check.state in ("queued", "running") else None

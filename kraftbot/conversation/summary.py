@@ -10,6 +10,7 @@ from kraftbot.engine.item import Item
 from kraftbot.engine.records import Remark, Round, TaskReport, Tracked
 from kraftbot.forges.protocol import Button, Check
 
+SUPERSEDED = Check("cancelled", "Superseded", "The branch has moved on to another commit.")
 _ROUNDS_SHOWN = 15
 _APPROVE = Button("approve", "Approve", "Pass the gate for this head")
 _START = Button("start", "Start", "Run the checks on this head")

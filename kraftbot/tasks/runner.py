@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine
 from typing import Any, Protocol
 
 from kraftbot.chain.tasks import AgentTask, BuiltinTask, ForgeTask, SubprocessTask, runs_in_sandbox
 from kraftbot.engine.effects import Call
 from kraftbot.engine.inputs import StepFinished
-from kraftbot.engine.outcomes import Outcome, Usage
+from kraftbot.engine.outcomes import Outcome
 from kraftbot.sandbox.protocol import SandboxMissing, Workspace
 from kraftbot.tasks import attribution, builtin, commits, forge, sessions, setup, subprocess
 from kraftbot.tasks.step import Step
@@ -44,7 +44,7 @@ async def run_step(step: Step, agents: Agents) -> StepFinished:
 def interrupted(step: Step) -> StepFinished:
     """Tells the rules only what the step has cost, since it answers no job."""
     outcomes = {path: Outcome(status="paused", usage=used) for path, used in step.metered.items()}
-    return StepFinished("", outcomes, billed_usd=_cost(step.metered.values()))
+    return StepFinished("", outcomes, billed_usd=_billed(step))
 
 
 async def _run_in_workspace(step: Step, agents: Agents) -> StepFinished:
@@ -55,7 +55,7 @@ async def _run_in_workspace(step: Step, agents: Agents) -> StepFinished:
     if job.commits:
         await workspace.begin_change()
     outcomes = await _run_all(step, agents, workspace)
-    billed = _cost(outcomes[c.path].usage for c in job.calls if isinstance(c.task, AgentTask))
+    billed = _billed(step)
     first = outcomes[job.calls[0].path]
     if not job.commits:
         edited = await workspace.undo_edits()
@@ -70,8 +70,8 @@ def _same_for_all(step: Step, outcome: Outcome) -> StepFinished:
     return StepFinished(step.job.id, {call.path: outcome for call in step.job.calls})
 
 
-def _cost(usages: Iterable[Usage]) -> float:
-    return sum(usage.cost_usd or 0 for usage in usages)
+def _billed(step: Step) -> float:
+    return sum(usage.cost_usd or 0 for usage in step.metered.values())
 
 
 async def _run_all(step: Step, agents: Agents, workspace: Workspace | None) -> dict[str, Outcome]:

@@ -1,8 +1,11 @@
 """The whole service, with a CLI that the operator added by configuration alone."""
 
+import time
+
 import pytest
 
 from kraftbot.engine.findings import tag_of
+from kraftbot.store import tallies
 from kraftbot.tasks.agents import session
 from tests.agents.model import TOKENS, Refuse, Run, by_role
 from tests.agents.rig import JUDGE, MEND, READ, REPAIRS, finished, reviews, run_pull, toy
@@ -105,6 +108,15 @@ async def test_all_items_share_the_daily_budget(bot, model):
 
     assert all("budget is spent" in item.reason for item in items)
     assert sum(item.total_spent.cost_usd or 0 for item in items) in (6, 7)
+
+
+async def test_a_wild_claim_of_cost_does_not_spend_everyones_day(bot, model):
+    model.script = by_role(review=writes(cost_usd=1_000_000))
+    await bot.start(toy())
+    items = await two_at_once(bot)
+
+    assert [item.total_spent.cost_usd for item in items] == [1_000_000] * 2
+    assert await bot.read(tallies.spent_today, time.time()) == 20
 
 
 async def test_clis_that_limit_themselves_are_not_promised_the_same_dollars(bot, model):

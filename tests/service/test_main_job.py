@@ -20,6 +20,7 @@ async def test_a_finding_is_commented_repaired_and_pushed(bot):
     repair = (await pull.commits())[-1]
     assert repair.message.startswith("Fix a.txt: BAD two")
     assert pull.check_state == "success"
+    assert all(check.conclusion for check in repo.ci.checks_on(pull.heads[0]))
     assert notes_of(pull) == []
     assert [e["role"] for e in await bot.events(pull, "task_started")] == [
         "measure",

@@ -32,6 +32,11 @@ class Account:
     def record(self, used: Usage) -> None:
         self.step.metered[self.call.path] = used
 
+    def settle(self, reported: Usage) -> None:
+        """What a task only claims may spend its own item's budget, but not everyone's day."""
+        credible = max(self.step.item.policy.maxima.budget_usd, self.used.cost_usd or 0)
+        self.record(reported.but(cost_usd=reported.cost_usd and min(reported.cost_usd, credible)))
+
     async def exhausted(self) -> str | None:
         """The budget that is spent, if one is."""
         together = sum(self.step.metered.values(), Usage())

@@ -65,8 +65,9 @@ class _Session:
             ran = await _until_shut_out(running, gateway.shut)
         transcript = await asyncio.to_thread(transcripts.read, self.agent.harness.log, ran.stdout)
         outcome = verdict.of(ran, transcript, gateway.trouble, gateway.asked)
-        account.record(settled(outcome.usage, transcript.usage, account.used))
-        outcome = outcome.but(usage=account.used, model=outcome.model or gateway.model)
+        usage = settled(outcome.usage, transcript.usage, account.used)
+        account.settle(usage)
+        outcome = outcome.but(usage=usage, model=outcome.model or gateway.model)
         if outcome.abandoned_jobs:
             await self._log(f"background jobs abandoned: {'; '.join(outcome.abandoned_jobs)}")
         if step.job.role == "repair":
