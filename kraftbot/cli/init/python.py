@@ -29,17 +29,25 @@ def survey(project: Project) -> Part:
 
 def _linters(project: Project) -> list[Check]:
     product = shlex.join(_product(project))
-    mypy_knows_where = _settings(project, "mypy").keys() & {"files", "packages", "modules"}
     known = [
         # A project's `fix = true` would mend the findings before they were reported.
         Check("ruff", "ruff check --no-fix --output-format sarif", "sarif", fix="ruff check --fix"),
         # Given the whole tree, flake8 would read .venv too.
         Check("flake8", shlex.join(["flake8", *_top_level(project)]), "text"),
         Check("pylint", f"pylint --output-format text {product}", "text"),
-        Check("mypy", f"mypy --no-pretty {'' if mypy_knows_where else product}".strip(), "text"),
+        Check("mypy", _mypy(project), "text"),
         Check("pyright", "pyright", "text"),
     ]
     return [check for check in known if _uses(project, check.id)]
+
+
+def _mypy(project: Project) -> str:
+    settings, words = _settings(project, "mypy"), ["mypy", "--no-pretty"]
+    if "num_workers" in settings:
+        # Its workers time out while starting on a machine that the other tasks keep busy.
+        words.append("--num-workers=0")
+    knows_where = settings.keys() & {"files", "packages", "modules"}
+    return shlex.join(words if knows_where else [*words, *_product(project)])
 
 
 def _formatters(project: Project) -> list[Check]:
