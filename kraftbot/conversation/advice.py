@@ -23,12 +23,13 @@ _TITLES: dict[StopKind, str] = {
     "other": "Stopped",
 }
 _NEXT: dict[StopKind, str] = {
-    "admission": "A maintainer who has looked at this head can run the checks with `/kraft start`.",
+    "admission": "A maintainer who has read the changes can run the checks with `/kraft start`.",
     "config": "Mend it on the default branch. This pull request then starts by itself.",
     "task_config": "Mend the default branch's chain, or the server, then `/kraft retry`.",
     "question": "Answer with `/kraft steer <answer>`, or quote the question in a reply.",
     "gate": "Approve with `/kraft approve` or an approving review, or `/kraft reject <why>`.",
-    "stuck": "Push a fix, or tell the repair what to do with `/kraft steer <text>`.",
+    "stuck": "Push a fix, or tell the repair what to do: in a finding's thread, or with "
+    "`/kraft steer <text>`.",
     "budget": (
         "Push a fix, or raise the budget with `/kraft set-policy budget_usd=…` (or "
         "`token_budget=…`) and then `/kraft retry`."

@@ -23,6 +23,7 @@ COMMANDS = {
     "status": "Say where the item stands",
     "help": "List the commands",
 }
+OVER = "\n\n✔️ *This no longer waits for anyone.*"
 _FINDINGS_ROOM = 12_000
 _REMARKS_ROOM = 8_000
 
@@ -51,14 +52,20 @@ def render(item: Item, note: Note, offered: str = "") -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def is_over(item: Item, note: Note) -> bool:
+    """Whether the item has moved on from the stop that this note announced."""
+    latest = next(each for each in reversed(item.notes) if each.stop)
+    return not (note is latest and item.stop and note.stop and item.stop.kind == note.stop.kind)
+
+
 def _stop(item: Item, note: Note, stop: Stop) -> Iterator[str]:
     yield f"### {md.line(advice.title_of(stop, note.node))}"
     label, _, said = stop.reason.partition(": ")
     if stop.kind == "gate":
         yield md.text(note.text)
-        yield f"This is about {note.head}."
+        yield f"An approval holds until the branch moves on from {note.head}."
     elif stop.kind == "admission":
-        yield "Nobody with write access is known to have pushed this head, so none of it has run."
+        yield "Nobody with write access is known to have pushed these changes, so nothing has run."
     elif stop.kind == "config":
         yield md.block(said, limit=8_000)
     elif stop.kind == "question":

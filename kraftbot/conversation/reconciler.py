@@ -10,6 +10,7 @@ import structlog
 from kraftbot.conversation import findings, markers, notes, offers, placement, summary
 from kraftbot.conversation import markdown as md
 from kraftbot.conversation.display import EVERY_HEAD, REFUSED, Display, Shown, digest
+from kraftbot.engine.effects import Prepare
 from kraftbot.engine.item import Item
 from kraftbot.engine.records import Note, Offer, Tracked
 from kraftbot.errors import NotFound, Refused
@@ -18,6 +19,7 @@ from kraftbot.git.mirror import Mirror
 
 # More than this in one review is unreadable, and trips GitHub's abuse limits.
 MOST_INLINE = 30
+_HOW_TO_ANSWER = "A maintainer's reply in a thread steers the repair."
 
 log = structlog.get_logger()
 
@@ -63,6 +65,7 @@ class Reconciler:
             await self._show_summary()
             for note in self.item.notes:
                 await self._post_note(note)
+            await self._mark_notes_that_are_over()
         except Refused as refusal:
             return refusal
         return None
@@ -107,8 +110,9 @@ class Reconciler:
 
     async def _post_findings(self, by_commit: dict[str, list[Inline]], elsewhere: int) -> None:
         for commit, comments in by_commit.items():
+            found = f"{md.counted(len(comments), 'finding')} on {commit}."
             more = f" The summary has {elsewhere:,} more." if elsewhere else ""
-            await self._review(commit, f"{md.counted(len(comments), 'finding')}.{more}", comments)
+            await self._review(commit, f"{found}{more} {_HOW_TO_ANSWER}", comments)
 
     async def _review(self, commit: str, body: str, comments: Sequence[Inline]) -> None:
         await self._about_to_write()
@@ -194,6 +198,25 @@ class Reconciler:
             offered = await self._offer(note.offer, marker, self.traits.body_limit - len(body))
             body = notes.render(self.item, note, offered)
         await self._post(marker, self._marked(marker, body), note.thread)
+
+    async def _mark_notes_that_are_over(self) -> None:
+        # Until the rules are read, nobody knows whether the same stop is about to come again.
+        if isinstance(self.item.job, Prepare):
+            return
+        changed = {}
+        for note in (note for note in self.item.notes if note.stop):
+            shown = self.display.comments[markers.of_note(self.item.created_at, note.id)]
+            if shown.resolved != (is_over := notes.is_over(self.item, note)):
+                changed[shown.id] = shown, is_over
+        # The note's own words are read back, since what they were made from has changed.
+        for comment in await self.api.comments(self._number) if changed else ():
+            if comment.id in changed and comment.thread is None:
+                body = comment.body.removesuffix(notes.OVER) + notes.OVER * changed[comment.id][1]
+                if body != comment.body:
+                    await self._about_to_write()
+                    await self.api.edit_comment(comment.id, body)
+        for shown, is_over in changed.values():
+            shown.resolved = is_over
 
     def _marked(self, marker: str, body: str) -> str:
         return md.fitted(markers.marked(marker, body), self.traits.body_limit)

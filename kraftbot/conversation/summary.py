@@ -7,11 +7,19 @@ from kraftbot.chain.nodes import GateNode, Node
 from kraftbot.conversation import advice, findings
 from kraftbot.conversation import markdown as md
 from kraftbot.engine.item import Item
-from kraftbot.engine.records import Remark, Round, TaskReport, Tracked
+from kraftbot.engine.records import Commit, Remark, Round, TaskReport, Tracked
 from kraftbot.forges.protocol import Button, Check
 
 SUPERSEDED = Check("cancelled", "Superseded", "The branch has moved on to another commit.")
 _ROUNDS_SHOWN = 15
+_ROUNDS_HEADER = """\
+| Node | Round | Found | Fixed | Came back | Judge | Repair |
+|---|--:|--:|--:|--:|---|---|"""
+_VERDICTS = {
+    "continue": "Go on.",
+    "stop_needs_human": "Needs a person.",
+    "stop_downgrade": "Let it pass.",
+}
 _APPROVE = Button("approve", "Approve", "Pass the gate for this head")
 _START = Button("start", "Start", "Run the checks on this head")
 _RETRY = Button("retry", "Retry", "Run the stopped node again")
@@ -76,7 +84,8 @@ def render(item: Item, threaded: Collection[str], limit: int) -> str:
 
 
 def _standing(item: Item) -> Iterator[str]:
-    yield f"### kraftbot: {md.line(advice.title(item))}"
+    merged = ", and merged" if item.pull.state == "merged" and item.status == "completed" else ""
+    yield f"### kraftbot: {md.line(advice.title(item))}{merged}"
     if item.reason and not (item.paused or item.waiting_gate):
         yield md.line(item.reason, 600)
     if said := advice.next_step(item):
@@ -115,24 +124,28 @@ def _rounds(item: Item, limit: int) -> Iterator[str]:
         for number, past in list(enumerate(record.rounds, 1))[-_ROUNDS_SHOWN:]
     ]
     if rows:
-        head = "| Round | Found | Fixed | Came back | Judge | Repair |\n|---|--:|--:|--:|---|---|"
-        yield f"{head}\n{md.within(rows, limit, 'round')}"
+        yield f"{_ROUNDS_HEADER}\n{md.within(rows, limit, 'round')}"
 
 
 def _round_row(item: Item, node: str, number: int, past: Round) -> str:
-    judge = f"{md.code(past.verdict)} {md.cell(past.reasoning, 600)}" if past.verdict else ""
-    commits = [past.autofix] if past.autofix else past.attempt.commits if past.attempt else []
-    pushed = {commit.sha for commit in item.pushed}
-    made = [
-        commit.sha if commit.sha in pushed else f"{md.code(commit.sha[:7])} (not pushed)"
-        for commit in commits
-    ]
-    repair = ", ".join(made) or ("changed nothing" if past.attempt else "")
-    if past.autofix:
-        repair = f"auto-fix {repair}"
-    counts = (len(past.tags), len(past.fixed), len(past.came_back))
-    cells = (f"{md.code(node)} {number}", *(f"{count:,}" for count in counts), judge, repair)
+    judge = f"**{_VERDICTS[past.verdict]}** {md.cell(past.reasoning, 600)}" if past.verdict else ""
+    counts = (f"{len(tags):,}" if tags else "" for tags in (past.fixed, past.came_back))
+    cells = (md.code(node), str(number), f"{len(past.tags):,}", *counts, judge, _repair(item, past))
     return f"| {' | '.join(cells)} |"
+
+
+def _repair(item: Item, past: Round) -> str:
+    pushed = {commit.sha for commit in item.pushed}
+
+    def named(commit: Commit) -> str:
+        return commit.sha if commit.sha in pushed else f"{md.code(commit.sha[:7])} (not pushed)"
+
+    if past.autofix:
+        return f"{named(past.autofix)}, by its fixer"
+    if not past.attempt:
+        return ""
+    made = ", ".join(map(named, past.attempt.commits)) or "changed nothing"
+    return f"{made}, after a steer" if past.attempt.steered else made
 
 
 def _findings(item: Item, threaded: Collection[str], room: int) -> Iterator[str]:

@@ -32,6 +32,7 @@ def spend(turn: Turn, path: str, outcome: Outcome) -> None:
         status=outcome.status,
         concerns=outcome.concerns,
         commits=tuple(run.aside_commits),
+        steered=bool(run.carried_steers),
     )
     rounds[-1] = rounds[-1].but(attempt=attempt)
     turn.emit("fix_cycle_finished", cycle=run.cycle, committed=bool(run.aside_commits))

@@ -164,6 +164,7 @@ class Attempt(Value):
     status: Status
     concerns: str = ""
     commits: tuple[Commit, ...] = ()
+    steered: bool = False
 
 
 class Round(Value):

@@ -68,7 +68,7 @@ async def test_a_downgrade_is_a_note_and_other_reasoning_is_in_the_table(bot):
 
     (note,) = notes_of(pull)
     assert "> Only a nit is left." in note
-    assert "| `continue` Worth one more. |" in summary_of(pull)
+    assert "| **Go on.** Worth one more. |" in summary_of(pull)
     assert pull.check_state == "success"
     assert await pull.read("a.txt") == b"one\nmore\nmore\n"
 
@@ -99,10 +99,11 @@ async def test_bad_rules_get_one_comment_and_the_mend_starts_the_item(bot):
 
     (note,) = notes_of(pull)
     assert ".kraft/chain.yaml:7: Unknown key 'scrip'. Did you mean 'script'?" in note
-    assert pull.check_state == "action_required"
+    assert (pull.check_state, "no longer waits" in note) == ("action_required", False)
 
     await repo.commit({".kraft/chain.yaml": good})
     await bot.settle()
+    assert notes_of(pull) == [f"{note}\n\n✔️ *This no longer waits for anyone.*"]
     assert pull.check_state == "success"
 
 

@@ -66,7 +66,8 @@ async def test_a_thousand_findings_make_one_readable_review(bot):
     await bot.settle()
 
     (review,) = pull.reviews
-    assert (len(review.threads), review.body) == (30, "30 findings. The summary has 970 more.")
+    assert len(review.threads) == 30
+    assert review.body.startswith(f"30 findings on {pull.head}. The summary has 970 more.")
     assert "more findings, cut to fit this comment." in summary_of(pull)
 
 
