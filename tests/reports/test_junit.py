@@ -96,3 +96,8 @@ def test_cargo_prints_one_document_for_each_test_program():
     printed = document.format("adds", "") + document.format("sums", '<failure type="assert"/>')
     report = read("junit", printed + "all doctests ran in 0.1s\n", exited_nonzero=True)
     assert (len(report.passed), len(report.failed)) == (1, 1)
+
+
+def test_a_doctest_is_the_same_test_after_lines_move():
+    report = '<testsuite><testcase name="add (line {})"><failure/></testcase></testsuite>'
+    assert read("junit", report.format(1)).failed == read("junit", report.format(9)).failed

@@ -20,6 +20,7 @@ _SOURCE_ENDINGS = (".py", ".java", ".kt", ".scala", ".rb", ".php", ".cs")
 _SAYS_NOTHING = ("", "collection failure", "failed", "failure", "error", "test failure")
 _DECLARATION = re.compile(rb"<\?xml[^<>]*+>")
 _NEXT_DOCUMENT = re.compile(rb"</testsuites>[^<]*+<\?xml")
+_DOCTEST_LINE = re.compile(r" \(line \d+\)$")
 _FRAME = re.compile(r"\s+at \S")
 _FOREIGN_FRAME = re.compile(r"\s+at .*(?:\bnode:|node_modules/|<anonymous>\))")
 
@@ -79,8 +80,9 @@ def _cases(element: Element, suites: tuple[str, ...], depth: int = 0) -> Iterato
 
 def _tag(case: _Case, task: str, paths: Paths) -> str:
     identity = paths.relative("\n".join((*case.suites, case["file"], case["classname"])))
+    name = _DOCTEST_LINE.sub("", paths.relative(case["name"]))
     # As hex, because tags ignore case and spacing, while `test[a]` and `test[A]` are two tests.
-    return tag_of(task, None, f"{identity}\n{paths.relative(case['name'])}".encode().hex())
+    return tag_of(task, None, f"{identity}\n{name}".encode().hex())
 
 
 def _finding(case: _Case, task: str, paths: Paths) -> Finding:
