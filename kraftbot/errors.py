@@ -17,5 +17,9 @@ class NotFound(Refused):
     """What the request named does not exist, or is no longer ours to see."""
 
 
+class NotYet(Refused):
+    """Turned down until something else has happened, such as a check or a review."""
+
+
 class Misconfiguration(Exception):
     """Something that a person set up is wrong. The message says what, and how to mend it."""

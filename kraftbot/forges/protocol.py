@@ -138,7 +138,10 @@ class Pulls(Protocol):
         """Credentials that are good now for a pull's `clone_url` or `push_url`."""
 
     async def merge(self, number: int, head: str, method: str) -> None:
-        """Merge exactly `head`. Harmless if it is merged already."""
+        """Merge exactly `head`. Harmless if it is merged already.
+
+        Raises `NotYet` while branch protection waits for something, or if the head has moved.
+        """
 
 
 class Comments(Protocol):

@@ -9,7 +9,7 @@ from kraftbot.engine.findings import new_finding
 from kraftbot.engine.inputs import PullSeen
 from kraftbot.engine.outcomes import Outcome
 from kraftbot.engine.pulls import Person
-from kraftbot.errors import Refused
+from kraftbot.errors import NotYet, Refused
 from kraftbot.tasks import ci_wait
 from kraftbot.tasks.ci_wait import waiting
 from kraftbot.tasks.step import Step
@@ -18,9 +18,6 @@ _REVIEWER_ERRORED = re.compile(
     r"\A.{0,120}(encountered an error|unable to review|review failed|failed to (complete|generate)"
     r"|(quota|usage|rate) limit)",
     re.IGNORECASE | re.DOTALL,
-)
-_MERGE_MUST_WAIT = re.compile(
-    r"status check|approv|review|conversation|try again|being checked|modified", re.IGNORECASE
 )
 _MERGE_RETRY_SECONDS = 60
 _MESSAGE_LIMIT = 4_000
@@ -92,7 +89,7 @@ async def _merge(step: Step, method: str) -> Outcome:
     except Refused as refusal:
         asked_at = time.time()
         step.news.append(PullSeen(await step.api.pull(item.pull.number), asked_at))
-        if _MERGE_MUST_WAIT.search(str(refusal)):
+        if isinstance(refusal, NotYet):
             return waiting(f"waiting to merge: {refusal}", asked_at + _MERGE_RETRY_SECONDS)
         return Outcome(status="failed", why=f"could not merge: {refusal}")
     return Outcome(status="done")

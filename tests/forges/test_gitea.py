@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from kraftbot.errors import NotFound, Refused
+from kraftbot.errors import NotFound, NotYet, Refused
 from kraftbot.forges.gitea import Gitea
 from kraftbot.forges.protocol import Check, Inline
 from kraftbot.git.command import git
@@ -153,7 +153,7 @@ async def test_the_status_and_a_protected_branch(rig):
     await rig.call("POST", f"{rig.path}/branch_protections", **rule)
     for state in ("action_required", "cancelled"):
         await rig.api.set_check(1, pull.head_sha, Check(state, "é" * 300, ""))
-        with pytest.raises(Refused, match="status check"):
+        with pytest.raises(NotYet, match="status check"):
             await rig.api.merge(1, pull.head_sha, "merge")
 
     for _ in range(2):

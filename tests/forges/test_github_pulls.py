@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from kraftbot.demo.github import Note
-from kraftbot.errors import NotFound, Refused
+from kraftbot.errors import NotFound, NotYet, Refused
 from kraftbot.forges.protocol import Check, Inline
 from tests.support.github_rig import numbered_lines
 
@@ -68,10 +68,10 @@ async def test_roles_that_can_write_and_that_the_answer_is_kept(github, standin)
 
 async def test_branch_protection_refuses_a_merge_in_githubs_words(github, pull):
     github.repository.protect("main", checks=["kraftbot"], approvals=1)
-    with pytest.raises(Refused, match='Required status check "kraftbot"'):
+    with pytest.raises(NotYet, match='Required status check "kraftbot"'):
         await github.api.merge(1, pull.head, "squash")
     await github.api.set_check(1, pull.head, Check("success", "Done", ""))
-    with pytest.raises(Refused, match="approving review"):
+    with pytest.raises(NotYet, match="approving review"):
         await github.api.merge(1, pull.head, "squash")
     await pull.approve()
     await github.api.merge(1, pull.head, "squash")

@@ -51,6 +51,8 @@ class Engine:
             self._process = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", *_APART, *_FIRST, *self._argv()],
                 env={"PATH": _PATH, "CONTAINERS_CONF": str(self.folder / "containers.conf")},
+                # Podman notes a task that ran out of memory in its working folder.
+                cwd=self.folder,
                 stdout=log,
                 stderr=log,
             )

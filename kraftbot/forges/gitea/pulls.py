@@ -1,10 +1,11 @@
 """Pull requests, who may write, and git's credentials."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 
 from kraftbot.engine.pulls import Pull
-from kraftbot.errors import Refused
+from kraftbot.errors import NotYet, Refused
 from kraftbot.forges.gitea import wire
 from kraftbot.forges.gitea.permissions import Permissions
 from kraftbot.forges.gitea.repository import RepoPart
@@ -13,11 +14,7 @@ from kraftbot.git.command import Remote
 
 _UNDECIDED = "try again later"
 _MERGE_PAUSES = (0.5, 1, 2, 4)
-_MERGE_REFUSALS = {
-    _UNDECIDED: "it has conflicts, or is still being checked for them",
-    "head out of date": "the head was modified",
-    "requested changes": "a review asks for changes",
-}
+_MERGE_MUST_WAIT = re.compile("status check|approv|review|requested changes|out of date", re.I)
 
 
 class GiteaPulls(RepoPart):
@@ -50,9 +47,10 @@ class GiteaPulls(RepoPart):
                 break
             await asyncio.sleep(pause)
             refusal = await self._try_merge(number, head, method)
+        if _UNDECIDED in refusal:
+            raise NotYet("it has conflicts, or is still being checked for them")
         if refusal:
-            plainer = (ours for theirs, ours in _MERGE_REFUSALS.items() if theirs in refusal)
-            raise Refused(next(plainer, refusal))
+            raise NotYet(refusal) if _MERGE_MUST_WAIT.search(refusal) else Refused(refusal)
 
     async def _try_merge(self, number: int, head: str, method: str) -> str:
         """Why it is not merged, if it is not."""

@@ -1,14 +1,17 @@
 """Pull requests, who may write, and git's credentials."""
 
+import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
 from kraftbot.engine.pulls import Pull, Repo
-from kraftbot.errors import NotFound, Refused, Unavailable
+from kraftbot.errors import NotFound, NotYet, Refused, Unavailable
 from kraftbot.forges.github import wire
 from kraftbot.forges.github.repository import RepoPart
 from kraftbot.forges.transport import git_credentials
 from kraftbot.git.command import Remote
+
+_MERGE_MUST_WAIT = re.compile("status check|approv|review|conversation|was modified", re.IGNORECASE)
 
 
 class GitHubPulls(RepoPart):
@@ -39,6 +42,8 @@ class GitHubPulls(RepoPart):
             # Another merge got in between, and GitHub asks us to try again.
             if "Base branch was modified" in str(refusal):
                 raise Unavailable(str(refusal)) from refusal
+            if _MERGE_MUST_WAIT.search(str(refusal)):
+                raise NotYet(str(refusal)) from refusal
             raise
 
     async def _is_writer(self, login: str) -> bool:
