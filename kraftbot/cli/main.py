@@ -112,6 +112,14 @@ def move_database(
 
 
 @app.command()
+def doctor(as_json: Json = False) -> None:
+    """Check this installation, and say how to mend it. Exits with 1 if something fails."""
+    from kraftbot.cli import doctor as command
+
+    raise typer.Exit(wait_for(command.doctor(as_json)))
+
+
+@app.command()
 def schema(name: SchemaName) -> None:
     """Print the JSON Schema of a file that kraftbot reads, for editors."""
     from kraftbot.cli.schemas import schema_of

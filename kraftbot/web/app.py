@@ -8,30 +8,31 @@ from collections.abc import AsyncIterator
 import structlog
 from aiohttp import web
 
-from kraftbot.errors import Unavailable
+from kraftbot.service import credentials
 from kraftbot.service.forges import Connections, connect
 from kraftbot.service.service import Service, serve
 from kraftbot.service.settings import BadSettings, Settings
-from kraftbot.store import tallies
-from kraftbot.web import intake
+from kraftbot.web import dashboard, intake, monitoring, pages
+from kraftbot.web.setup import Setup
 
 log = structlog.get_logger()
 
 
-def make_app(service: Service, connections: Connections) -> web.Application:
-    async def health(request: web.Request) -> web.Response:
-        try:
-            await service.context.db.read(tallies.read, "")
-        except Unavailable:
-            return web.json_response({"status": "the database is unavailable"}, status=503)
-        return web.json_response({"status": "ok"})
-
+def make_app(
+    settings: Settings, service: Service, connections: Connections, setup: Setup
+) -> web.Application:
     # A compressed body is not what was signed, and could unfold past the limit.
     app = web.Application(
         client_max_size=intake.BODY_LIMIT + 1, handler_args={"auto_decompress": False}
     )
     app.add_routes(
-        [*intake.routes(service.intake, connections.receivers), web.get("/healthz", health)]
+        [
+            *intake.routes(service.intake, connections.receivers),
+            *monitoring.routes(service),
+            *setup.routes(),
+            *dashboard.routes(service.context, credentials.dashboard_token(settings)),
+            *pages.static_routes(),
+        ]
     )
     return app
 
@@ -39,9 +40,12 @@ def make_app(service: Service, connections: Connections) -> web.Application:
 @contextlib.asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[tuple[Service, str]]:
     """The service behind its port, and the address that it listens on."""
+    settings = credentials.with_stored_app(settings)
     connections = connect(settings)
     async with serve(settings, connections.forges) as service:
-        runner = web.AppRunner(make_app(service, connections), access_log=None, shutdown_timeout=5)
+        setup = Setup(settings, service, connections)
+        app = make_app(settings, service, connections, setup)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
         await runner.setup()
         try:
             try:
@@ -50,7 +54,12 @@ async def running(settings: Settings) -> AsyncIterator[tuple[Service, str]]:
                 raise BadSettings(f"KRAFT_HOST and KRAFT_PORT: {error}") from None
             service.listening.set()
             host, port = runner.addresses[0][:2]
-            yield service, f"http://{f'[{host}]' if ':' in host else host}:{port}"
+            url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+            if not connections.forges:
+                # Printed and not logged, since logs are kept and passed around.
+                link = setup.link(settings.public_url or url.replace("0.0.0.0", "localhost"))
+                print(f"To create your GitHub App, open {link}", flush=True)
+            yield service, url
         finally:
             await runner.cleanup()
 
