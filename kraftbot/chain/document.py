@@ -105,6 +105,8 @@ def _syntax_problem(file: str, data: bytes, error: yaml.MarkedYAMLError) -> tupl
         return place, "YAML does not allow a tab here. Use spaces."
     if "mapping values are not allowed" in problem:
         return place, "A ': ' is out of place. Check the indentation, or put the value in quotes."
+    if "alias" in f"{error.context} {problem}":
+        return place, "A value that starts with * is an alias. If it is not one, put it in quotes."
     opened = error.context_mark
     context = f"{error.context} from line {opened.line + 1}, " if opened and error.context else ""
     return place, f"This is not valid YAML: {context}{problem}."

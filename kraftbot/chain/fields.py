@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from pathlib import PurePosixPath
 from typing import Annotated, Any, TypeVar
 
@@ -79,6 +80,7 @@ def _split_command(value: Any) -> Any:
 
 
 def _identifier(text: str) -> str:
+    text = unicodedata.normalize("NFC", text)
     if not re.fullmatch(r"[\w-]{1,64}", text):
         raise Invalid(f"'{text}' cannot be an id. Use up to 64 letters, digits, '_' and '-'.")
     return text
@@ -97,7 +99,13 @@ def _variable_name(text: str) -> str:
     return text
 
 
+def _without_blanks(value: Any) -> Any:
+    return {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
+
+
 def _glob(text: str) -> str:
+    if re.search(r"\{.*,.*\}", text):
+        raise Invalid(f"Braces are not expanded in '{text}'. Write one pattern for each.")
     try:
         matcher((text,))
     except ValueError:
@@ -118,7 +126,10 @@ Duration = Annotated[float, Field(gt=0), _duration("s", bare=False), _SPAN_SCHEM
 """Seconds, under a key whose name gives no unit, so the file must."""
 RepoPath = Annotated[str, AfterValidator(_inside_repository)]
 Argv = Annotated[tuple[str, ...], BeforeValidator(_split_command), _TEXTS_SCHEMA]
-Env = dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, _SCALAR_SCHEMA]]
+Env = Annotated[
+    dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, _SCALAR_SCHEMA]],
+    BeforeValidator(_without_blanks),
+]
 OneOrMore = Annotated[
     tuple[T, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), _TEXTS_SCHEMA
 ]

@@ -69,14 +69,20 @@ class Library:
             raise ConfigError((entry.place, "This expands to too many tasks, steps and nodes."))
         own = self._expand_within(entry, trail)
         name = entry.get("extends")
-        if not isinstance(name, str):
+        _check_entry_keys(kind, entry)
+        if name is None:
             return own
+        if not isinstance(name, str):
+            raise ConfigError((entry.places["extends"], "'extends' takes the name of one entry."))
         parent = self._parent(kind, name, entry)
         if any(parent is earlier for _, earlier in trail):
             cycle = " → ".join([*(earlier for earlier, _ in trail), name])
             text = f"'extends' goes in a circle: {cycle}. Delete one of them."
             raise ConfigError((entry.places["extends"], text))
         inherited = self._resolve(kind, parent, (*trail, (name, parent))).clone()
+        if own.get("kind") not in (None, inherited.get("kind", own.get("kind"))):
+            text = f"'{name}' is of kind {inherited['kind']}. Delete 'kind', or 'extends'."
+            raise ConfigError((own.places["kind"], text))
         inherited.put("id", parent.get("id") or name, parent.place)
         return overlay(_without_alternatives(inherited, own), own)
 
@@ -94,12 +100,16 @@ def _named_entries(file: Table, kind: str) -> list[tuple[str, Table]]:
     section = file.get(kind) or Table(file.place)
     if not isinstance(section, Table):
         raise ConfigError((file.places[kind], f"'{kind}' must map each name to its entry."))
-    first, *others = _MODELS[kind]
     for name, entry in section.items():
         if not isinstance(entry, Table):
             raise ConfigError((section.places[name], f"'{name}' must be a mapping."))
-        check_keys(first, entry, [key for model in others for key in model.model_fields])
     return list(section.items())
+
+
+def _check_entry_keys(kind: str, entry: Table) -> None:
+    """Against every model that it might be, since it may be incomplete or its `kind` misspelt."""
+    first, *others = _MODELS[kind]
+    check_keys(first, entry, [key for model in others for key in model.model_fields])
 
 
 def _without_alternatives(inherited: Table, own: Table) -> Table:

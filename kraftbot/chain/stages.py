@@ -28,9 +28,10 @@ class Recovery:
     owner: str
     """The path of the task, step or node that it belongs to."""
     group: Group
+    read_only: bool
 
     def stages(self) -> list[Stage]:
-        return _one_by_one(f"{self.owner}.on_failure", self.group)
+        return _one_by_one(f"{self.owner}.on_failure", self.group, self.read_only)
 
 
 def measuring(node: ExecNode) -> list[Stage]:
@@ -53,7 +54,7 @@ def judging(node: ExecNode) -> list[Stage]:
 
 
 def escalating(node: ExecNode) -> list[Stage]:
-    return _alone(f"{node.id}.escalation", node.escalation)
+    return _alone(f"{node.id}.escalation", node.escalation, node.read_only)
 
 
 def reviewing(gate: GateNode) -> list[Stage]:
@@ -62,11 +63,11 @@ def reviewing(gate: GateNode) -> list[Stage]:
 
 def nearest_recovery(node: ExecNode, stage: Stage, placed: Placed) -> Recovery | None:
     owners = (
-        (placed.path, placed.task.on_failure),
-        (stage.path, stage.on_failure),
-        (node.id, node.on_failure),
+        (placed.path, placed.task.on_failure, stage.read_only),
+        (stage.path, stage.on_failure, stage.read_only),
+        (node.id, node.on_failure, node.read_only),
     )
-    return next((Recovery(owner, group) for owner, group in owners if group), None)
+    return next((Recovery(owner, group, ro) for owner, group, ro in owners if group), None)
 
 
 def every_task(node: Node) -> Iterator[Placed]:
@@ -88,11 +89,13 @@ def _stage(
     return Stage(path, placed, read_only, on_failure)
 
 
-def _one_by_one(path: str, group: Group) -> list[Stage]:
+def _one_by_one(path: str, group: Group, read_only: bool = False) -> list[Stage]:
     if group.tasks:
-        return [_stage(f"{path}.main", (task,)) for task in group.tasks]
-    return [_stage(f"{path}.{step.id}", step.tasks, step.read_only) for step in group.steps]
+        return [_stage(f"{path}.main", (task,), read_only) for task in group.tasks]
+    return [
+        _stage(f"{path}.{step.id}", step.tasks, read_only or step.read_only) for step in group.steps
+    ]
 
 
-def _alone(path: str, task: Task | None) -> list[Stage]:
-    return [_stage(path, (task,))] if task else []
+def _alone(path: str, task: Task | None, read_only: bool = False) -> list[Stage]:
+    return [_stage(path, (task,), read_only)] if task else []

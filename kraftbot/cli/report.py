@@ -35,6 +35,8 @@ def as_json(item: Item, events: Sequence[Event]) -> dict[str, Any]:
         "status": item.status,
         "reason": item.reason,
         "suggested_action": suggestion.model_dump() if suggestion else None,
+        "question": item.question,
+        "notes": [said.model_dump() for record in item.nodes.values() for said in record.remarks],
         "head_sha": item.head.sha,
         "unpushed": [commit.sha for commit in item.unpushed],
         "usage": item.total_spent.model_dump(),
@@ -118,5 +120,5 @@ def _show_next_step(item: Item) -> None:
         confirmed = " --yes" if suggestion.action == "abandon" else ""
         say(f"run: kraftbot item {suggestion.action}{confirmed} {id}")
     else:
-        verb = _VERBS.get(item.stop.kind, "retry {id}")
+        verb = _VERBS.get("question" if item.question else item.stop.kind, "retry {id}")
         say(f"to go on: kraftbot item {verb.format(id=id)}")

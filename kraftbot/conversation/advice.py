@@ -77,7 +77,7 @@ def next_step_of(stop: Stop, *, can_push: bool) -> str:
         return f"{md.line(stop.suggestion.headline())}\nrun: `/kraft {stop.suggestion.action}`"
     if stop.kind == "apply" and can_push:
         return "Have it pushed with `/kraft push`, or apply it yourself."
-    return _NEXT[stop.kind]
+    return _NEXT["question" if stop.question else stop.kind]
 
 
 def next_step(item: Item) -> str | None:

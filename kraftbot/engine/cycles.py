@@ -15,7 +15,11 @@ def begin(turn: Turn, node: ExecNode) -> None:
     keep_last(loop.repaired, latest.tags, most=3)
     run.phase, run.cycle = Phase.REPAIR, loop.attempts
     run.cycles += 1
-    run.carried_steers = [steer.id for steer in turn.item.pending_steers]
+    pending = turn.item.pending_steers
+    if any(not steer.question and steer.id not in run.carried_steers for steer in pending):
+        # A repair that was broken off starts over, so that all its tasks hear the new steer.
+        run.aside = {}
+    run.carried_steers = [steer.id for steer in pending]
     turn.emit(
         "fix_cycle_started",
         cycle=run.cycle,

@@ -5,7 +5,7 @@ from kraftbot.chain.stages import escalating, judging, repairing
 from kraftbot.chain.tasks import runs_in_sandbox
 from kraftbot.engine import cycles, entries, ledger, limits, measuring, pushes, steers
 from kraftbot.engine.item import Loop, Phase
-from kraftbot.engine.launch import halt, run_in_order
+from kraftbot.engine.launch import applicable, halt, run_in_order
 from kraftbot.engine.records import Remark
 from kraftbot.engine.turn import Turn
 
@@ -27,7 +27,10 @@ def decide(turn: Turn, node: ExecNode) -> None:
     if is_clean(turn) and not (node.fix_loop and turn.item.pending_steers):
         turn.run.phase = Phase.FINISH
     elif not node.fix_loop:
-        _stuck(turn, node, f"stuck: {_trouble(turn)}, and {node.id} has no fix_loop")
+        if not entries.return_for_steers(turn):
+            _stuck(turn, node, f"stuck: {_trouble(turn)}, and {node.id} has no fix_loop")
+    elif not applicable(turn, repairing(node)):
+        _stuck(turn, node, f"stuck: {_trouble(turn)}, and no repair's paths match this change")
     elif not any(check(turn, node) for check in _CHECKS):
         cycles.begin(turn, node)
 
@@ -42,7 +45,7 @@ def _trouble(turn: Turn) -> str:
 
 def _no_commit_can_help(turn: Turn, node: ExecNode) -> bool:
     # A failed subprocess or agent task always has a finding, so these failures are our own.
-    if holding_tags(turn) or not turn.record.rounds[-1].failed_tasks:
+    if holding_tags(turn) or turn.item.pending_steers or not turn.record.rounds[-1].failed_tasks:
         return False
     turn.stop("other", f"failed: {_trouble(turn)}")
     return True
@@ -58,7 +61,7 @@ def _budget_is_spent(turn: Turn, node: ExecNode) -> bool:
 
 def _judge_intervenes(turn: Turn, node: ExecNode) -> bool:
     run, rounds = turn.run, turn.record.rounds
-    if not judging(node) or run.cycles == 0 or turn.item.pending_steers:
+    if not applicable(turn, judging(node)) or run.cycles == 0 or turn.item.pending_steers:
         return False
     if rounds[-1].verdict is None and not hear_the_judge(turn, node):
         return True
@@ -150,12 +153,10 @@ def repair(turn: Turn, node: ExecNode) -> None:
 def _stuck(turn: Turn, node: ExecNode, reason: str) -> None:
     run, record = turn.run, turn.record
     run.stuck_reason = reason
-    if node.escalation and record.escalations < _MOST_ESCALATIONS:
+    if applicable(turn, escalating(node)) and record.escalations < _MOST_ESCALATIONS:
         record.escalations += 1
-        run.phase, run.recovery_suggestion = (
-            Phase.ESCALATE,
-            run.suggestion or run.recovery_suggestion,
-        )
+        run.phase = Phase.ESCALATE
+        run.recovery_suggestion = run.suggestion or run.recovery_suggestion
         turn.emit("escalation_started", reason=reason)
     else:
         turn.stop("stuck", reason, findings=holding_tags(turn))
@@ -178,8 +179,14 @@ def escalate(turn: Turn, node: ExecNode) -> None:
             kind="notice", source=placed.path, text=outcome.concerns or f"It {outcome.why}."
         )
     turn.remark(said)
-    turn.run.phase = Phase.DECIDE
-    turn.stop("stuck", turn.run.stuck_reason, findings=holding_tags(turn), remarks=(said,))
+    question = outcome.question if outcome.status == "needs_context" else ""
+    if not question:
+        turn.run.phase = Phase.DECIDE
+    # A steer that came meanwhile would have woken the stop, had it come a moment later.
+    has_loop = node.fix_loop or turn.item.chain.last_loop(before=node.id)
+    if question or not (turn.item.pending_steers and has_loop):
+        reason, findings = turn.run.stuck_reason, holding_tags(turn)
+        turn.stop("stuck", reason, question=question, findings=findings, remarks=(said,))
 
 
 def finish(turn: Turn, node: ExecNode) -> None:

@@ -4,7 +4,7 @@ from kraftbot.chain.nodes import ExecNode, GateNode
 from kraftbot.chain.stages import reviewing
 from kraftbot.chain.tasks import AgentTask
 from kraftbot.engine import entries, limits, pushes, steers
-from kraftbot.engine.launch import run_in_order
+from kraftbot.engine.launch import applicable, run_in_order
 from kraftbot.engine.outcomes import Outcome
 from kraftbot.engine.records import Remark
 from kraftbot.engine.turn import Turn
@@ -24,7 +24,10 @@ def attend(turn: Turn, gate: GateNode) -> None:
 
 
 def _review_is_due(turn: Turn, gate: GateNode) -> bool:
-    if not gate.auto_review or turn.record.auto_rejections >= _MOST_AUTO_REJECTIONS:
+    if (
+        not applicable(turn, reviewing(gate))
+        or turn.record.auto_rejections >= _MOST_AUTO_REJECTIONS
+    ):
         return False
     (placed,) = reviewing(gate)[0].tasks
     # With no money left for a review, a person can still decide.
@@ -90,6 +93,11 @@ def approve(turn: Turn, by: str) -> None:
     record.passed, record.approved_head, record.approved_by = "passed", turn.item.tip, by
     turn.emit("gate_approved", by=by, head_sha=turn.item.tip)
     entries.leave(turn)
+
+
+def overrule_review(turn: Turn) -> None:
+    """What a person has rejected, no automatic review may approve."""
+    turn.record.auto_rejections = _MOST_AUTO_REJECTIONS
 
 
 def reject(turn: Turn, gate: GateNode, by: str, reason: str) -> None:

@@ -102,8 +102,6 @@ def _follow_state(turn: Turn, before: Pull) -> None:
     elif pull.base_branch != before.base_branch:
         turn.emit("base_changed", base=pull.base_branch)
         restart(turn)
-        for record in item.nodes.values():
-            record.approved_head = None
     elif item.plan and not (item.end and item.end.how == "abandoned"):
         was_excluded = bool(item.end and item.end.how == "excluded")
         if was_excluded != bool(exclusion(item.chain, pull)):
@@ -144,7 +142,7 @@ def restart(turn: Turn) -> None:
     if item.end and item.end.how in ("completed", "excluded"):
         item.end = None
     for record in item.nodes.values():
-        record.passed, record.tasks, record.remarks = None, {}, []
+        record.passed, record.approved_head, record.tasks, record.remarks = None, None, {}, []
 
 
 def on_prepared(turn: Turn, prepared: Prepared) -> None:

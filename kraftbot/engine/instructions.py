@@ -143,6 +143,7 @@ def _escalation(item: Item, run: NodeRun, record: NodeRecord) -> Iterator[str]:
     yield f"# {run.node} is stuck\n\n{fenced(run.stuck_reason)}"
     yield from _open_findings(item, record)
     yield from _history(item, record.rounds)
+    yield from _steers(item, [steer for steer in item.steers if steer.question])
     yield "End `done` to start the node afresh, or `failed` to leave it to a person."
 
 

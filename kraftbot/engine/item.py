@@ -198,8 +198,7 @@ class Item(State):
 
     @property
     def question(self) -> str | None:
-        asks = self.stop and self.stop.kind == "question"
-        return self.stop.reason.removeprefix("needs_context: ") if self.stop and asks else None
+        return (self.stop.question or None) if self.stop else None
 
     @property
     def fixed_plan(self) -> Plan:

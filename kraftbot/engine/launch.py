@@ -63,14 +63,17 @@ def _call(turn: Turn, role: Role, placed: Placed) -> Call:
     )
 
 
+def applicable(turn: Turn, stages: Sequence[Stage]) -> list[Stage]:
+    """A task whose `paths` match nothing is as good as not there."""
+    return [stage for stage in stages if stage.tasks[0].path not in turn.item.fixed_plan.unmatched]
+
+
 def run_in_order(turn: Turn, role: Role, stages: Sequence[Stage]) -> Ended | None:
     """Start the group's next task. Once it has ended, return the task that speaks for it."""
     ended: list[Ended] = []
-    for stage in stages:
+    for stage in applicable(turn, stages):
         (placed,) = stage.tasks
         outcome = turn.run.aside.get(placed.path)
-        if placed.path in turn.item.fixed_plan.unmatched:
-            outcome = Outcome(status="done")
         if outcome is None:
             launch(turn, role, stage, [placed])
             return None
@@ -92,7 +95,8 @@ def _weight(ended: Ended) -> tuple[bool, bool]:
 def halt(turn: Turn, path: str, outcome: Outcome) -> None:
     """Stop for an outcome that only a person can get past."""
     if outcome.status == "needs_context":
-        turn.stop("question", f"needs_context: {outcome.question or 'it did not say what'}")
+        question = outcome.question or "it did not say what"
+        turn.stop("question", f"needs_context: {question}", question=question)
     elif outcome.status == "config_error":
         turn.stop("task_config", f"config_error: {path} {outcome.why}")
     elif outcome.infrastructure:

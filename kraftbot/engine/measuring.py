@@ -6,7 +6,7 @@ from kraftbot.chain.tasks import SubprocessTask, always_commits
 from kraftbot.engine import ledger
 from kraftbot.engine.findings import Finding, tags
 from kraftbot.engine.item import Phase
-from kraftbot.engine.launch import halt, launch, run_in_order
+from kraftbot.engine.launch import applicable, halt, launch, run_in_order
 from kraftbot.engine.outcomes import Outcome
 from kraftbot.engine.records import Remark, Round
 from kraftbot.engine.turn import Turn, keep_last
@@ -75,7 +75,7 @@ def _recoveries(turn: Turn, node: ExecNode, stage: Stage) -> list[Recovery]:
 
 
 def _is_new(turn: Turn, recovery: Recovery) -> bool:
-    return recovery.owner not in turn.run.recovered
+    return recovery.owner not in turn.run.recovered and bool(applicable(turn, recovery.stages()))
 
 
 def recover(turn: Turn, node: ExecNode) -> None:

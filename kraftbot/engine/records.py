@@ -55,6 +55,8 @@ class Stop(Value):
     kind: StopKind
     reason: str
     suggestion: Suggestion | None = None
+    question: str = ""
+    """What a task asked. The next steer is its answer."""
     note: int = 0
     """The note that announced it."""
 

@@ -1,6 +1,7 @@
 """The JSON file that a task writes, and the status that follows from it and the exit code."""
 
 import posixpath
+import re
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -21,6 +22,8 @@ from kraftbot.values import Value
 
 T = TypeVar("T")
 _TEXT_LIMIT = 10_000
+# Half an emoji, as JavaScript leaves when it cuts a string, is valid JSON but is no text.
+_ESCAPES = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
 def _or_nothing(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
@@ -35,6 +38,10 @@ def _entries(value: Any) -> Any:
     if value is None:
         return []
     return value if isinstance(value, list) else [None]
+
+
+def _not_a_flag(value: Any) -> Any:
+    return None if isinstance(value, bool) else value
 
 
 def _storable(text: str) -> str:
@@ -64,7 +71,7 @@ class WrittenFinding(_Written):
     """Who found it."""
     file: Lenient[Text] = None
     """Relative to the repository's root."""
-    line: Lenient[Annotated[int, Field(gt=0, lt=2**31)]] = None
+    line: Lenient[Annotated[int, Field(gt=0, lt=2**31), BeforeValidator(_not_a_flag)]] = None
     same_as: Lenient[str] = None
     """The tag of an earlier finding that this one restates."""
 
@@ -119,7 +126,8 @@ def read_outcome(data: bytes | None, exit_code: int, *, required: bool = False) 
             return Outcome(status="failed", why="ended without writing a result file")
         return Outcome(status="done")
     try:
-        return _outcome(ResultFile.model_validate_json(data))
+        whole = _ESCAPES.sub(lambda escape: escape[1] or rb"\ufffd", data)
+        return _outcome(ResultFile.model_validate_json(whole))
     except ValidationError as error:
         return Outcome(status="failed", why=f"wrote a result file that {_fault(error)}")
 

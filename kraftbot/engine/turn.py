@@ -91,16 +91,17 @@ class Turn:
         reason: str,
         suggestion: Suggestion | None = None,
         *,
+        question: str = "",
         pushable: bool = True,
         announce: bool = True,
         **note: Any,
     ) -> None:
         """Wait for a person, and tell them why."""
         item = self.item
-        if item.run and kind != "gate":
+        if item.run and kind not in ("gate", "apply"):
             suggestion = suggestion or item.run.suggestion or item.run.recovery_suggestion
         item.wait = None
-        item.stop = Stop(kind=kind, reason=reason, suggestion=suggestion)
+        item.stop = Stop(kind=kind, reason=reason, suggestion=suggestion, question=question)
         self.emit(
             "item_stopped",
             kind=kind,

@@ -84,6 +84,7 @@ def _reject(turn: Turn, order: Order) -> None:
     _require_words(turn.item, order, "Say why, so that a repair can act on it: reject <why>.")
     if not turn.item.chain.reject_target(gate):
         raise CannotApply("No node comes before this gate, so there is nothing to go back to.")
+    gates.overrule_review(turn)
     gates.reject(turn, gate, order.by, order.text)
     cycles.freshen(turn)
 
@@ -224,7 +225,7 @@ def _dismiss(turn: Turn, order: Order) -> None:
     item.findings[tag] = tracked.but(dismissed_by=order.by, gone_at=None)
     turn.emit("finding_dismissed", by=order.by, tag=tag)
     if item.stop and item.stop.kind == "stuck" and fix_loop.is_clean(turn):
-        item.stop = None
+        item.stop, turn.run.phase = None, Phase.DECIDE
 
 
 def _set_policy(turn: Turn, order: Order) -> None:

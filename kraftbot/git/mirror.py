@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import shutil
 from collections import OrderedDict
 from collections.abc import Collection, Mapping, Sequence
@@ -21,6 +22,11 @@ Answers = OrderedDict[tuple[str, ...], bytes]
 
 def as_text(data: bytes) -> str:
     return data.decode(errors="replace")
+
+
+def printable(paths: Sequence[str]) -> tuple[str, ...]:
+    """A file's name need not be UTF-8, but all that we store must be."""
+    return tuple(as_text(os.fsencode(path)) for path in paths)
 
 
 def remote_config(remote: Remote) -> dict[str, str]:

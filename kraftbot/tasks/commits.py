@@ -1,6 +1,5 @@
 """Turning what a task changed into one commit by the bot."""
 
-import posixpath
 import re
 from collections.abc import Callable, Sequence
 
@@ -9,7 +8,7 @@ from kraftbot.chain.loading import FOLDER
 from kraftbot.engine.findings import Finding
 from kraftbot.engine.outcomes import Outcome
 from kraftbot.engine.records import Commit
-from kraftbot.git.mirror import Author
+from kraftbot.git.mirror import Author, printable
 from kraftbot.redaction import redact
 from kraftbot.sandbox.protocol import Workspace
 from kraftbot.store.blobs import pack_of
@@ -41,12 +40,12 @@ async def take(
 
 
 async def _stray_paths(step: Step, outcome: Outcome) -> Callable[[str], bool]:
-    if step.job.role != "fixer":
-        summary = posixpath.normpath(outcome.summary_ref)
-        return lambda path: path == summary
-    # A formatter would otherwise tidy the whole base branch in a contributor's name.
+    is_fixer = step.job.role == "fixer"
+    if not (is_fixer or outcome.summary_ref):
+        return lambda path: False
     concerned = {*await step.changed_files(), *(finding.file for finding in _aims(step))}
-    return lambda path: path not in concerned
+    # A formatter would otherwise tidy the whole base branch in a contributor's name.
+    return lambda path: path not in concerned and (is_fixer or path == outcome.summary_ref)
 
 
 async def make(
@@ -66,7 +65,7 @@ async def make(
     text = "\n\n".join(filter(None, paragraphs)) + "\n"
     sha = await step.mirror.commit(tree, parents, text, Author(identity.login, identity.email))
     await step.blobs.put(pack_of(sha), await step.mirror.pack(sha, parents))
-    return Commit(sha=sha, subject=subject, paths=tuple(paths), merge_base=merged)
+    return Commit(sha=sha, subject=subject, paths=printable(paths), merge_base=merged)
 
 
 def _aims(step: Step) -> list[Finding]:

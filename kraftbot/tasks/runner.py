@@ -9,6 +9,7 @@ from kraftbot.chain.tasks import AgentTask, BuiltinTask, ForgeTask, SubprocessTa
 from kraftbot.engine.effects import Call
 from kraftbot.engine.inputs import StepFinished
 from kraftbot.engine.outcomes import Outcome
+from kraftbot.git.mirror import printable
 from kraftbot.sandbox.protocol import SandboxMissing, Workspace
 from kraftbot.tasks import attribution, builtin, commits, forge, sessions, setup, subprocess
 from kraftbot.tasks.step import Step
@@ -59,11 +60,11 @@ async def _run_in_workspace(step: Step, agents: Agents) -> StepFinished:
     first = outcomes[job.calls[0].path]
     if not job.commits:
         edited = await workspace.undo_edits()
-        return StepFinished(job.id, outcomes, edited=tuple(edited), billed_usd=billed)
+        return StepFinished(job.id, outcomes, edited=printable(edited), billed_usd=billed)
     if first.status not in _KEEPS_CHANGES:
         return StepFinished(job.id, outcomes, billed_usd=billed)
     commit, protected = await commits.take(step, workspace, first)
-    return StepFinished(job.id, outcomes, commit, protected=tuple(protected), billed_usd=billed)
+    return StepFinished(job.id, outcomes, commit, protected=printable(protected), billed_usd=billed)
 
 
 def _same_for_all(step: Step, outcome: Outcome) -> StepFinished:
@@ -101,5 +102,6 @@ async def _run_task(step: Step, agents: Agents, call: Call, workspace: Workspace
             outcome = (await subprocess.run(step, call, task, workspace)).outcome
         case _:
             raise AssertionError("a builtin task is alone in its step, and needs no workspace")
+    outcome = sessions.with_repository_paths(outcome, workspace.paths(call.session).tree)
     outcome = await sessions.keep_summary(step, workspace, call.session, outcome)
     return outcome.but(ended_at=time.time())

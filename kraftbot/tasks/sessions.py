@@ -1,6 +1,7 @@
 """One run of one command: what it is given, its log, and the outcome that it left."""
 
 import asyncio
+import posixpath
 import shlex
 from dataclasses import dataclass
 
@@ -19,6 +20,8 @@ from kraftbot.tasks.step import Step
 _LOG_HEAD = 256 * 1024
 _LOG_TAIL = 768 * 1024
 _SUMMARY_LIMIT = MIB
+# Linux starts no program with a longer argument.
+_WORD_LIMIT = 120_000
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,10 @@ async def run(
         tail.extend(chunk[room:])
         del tail[:-_LOG_TAIL]
 
+    sizes = [len(word.encode()) for word in (*command.argv, *command.env.values())]
+    if max(sizes) > _WORD_LIMIT or sum(sizes) > MIB:
+        why = "its script, an argument or a variable is over 120 KB, or together they pass 1 MB"
+        return Ran(Exit(Ending.NOT_STARTED, why=why), "")
     async with step.blobs.stream(log_of(session)) as write:
         exit = await workspace.run(session, command, take)
     if unwritten:
@@ -135,6 +142,20 @@ async def explained(outcome: Outcome, path: str, command: str, log: str) -> Outc
     said = f"{log}\n{outcome.concerns}"
     finding = await asyncio.to_thread(failure_finding, path, command, outcome.why, said)
     return outcome.but(findings=(finding,), partial=True)
+
+
+def with_repository_paths(outcome: Outcome, tree: str) -> Outcome:
+    """Tasks name files as they see them. One outside the tree is no file of the repository."""
+
+    def relative(path: str | None) -> str | None:
+        whole = posixpath.normpath(posixpath.join(tree, path or ""))
+        return whole.removeprefix(f"{tree}/") if whole.startswith(f"{tree}/") else None
+
+    findings = tuple(
+        each if (file := relative(each.file)) == each.file else each.but(file=file)
+        for each in outcome.findings
+    )
+    return outcome.but(findings=findings, summary_ref=relative(outcome.summary_ref) or "")
 
 
 async def keep_summary(step: Step, workspace: Workspace, session: str, outcome: Outcome) -> Outcome:

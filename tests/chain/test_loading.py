@@ -154,6 +154,11 @@ RECOVERING = f"{{id: r, kind: subprocess, command: x, on_failure: {{tasks: [{TAS
         (with_task("command: a\n    policy: {budget_usd: 11}"), 8, "at most 10 for budget_usd"),
         (with_task("command: a\n\tnetwork: true"), 8, "tab here. Use spaces."),
         (with_task("command: echo a: b"), 7, "put the value in quotes"),
+        (with_task("extends: [a, b]"), 7, "the name of one entry"),
+        (with_task("extends: repair"), 6, "'repair' is of kind agent"),
+        (with_task("command: a\n    paths: [*.py]"), 8, "put it in quotes"),
+        (with_task("command: a\n    paths: '*.{js,ts}'"), 8, "one pattern for each"),
+        (NODE.replace("kind: exec", "knd: exec"), 3, "Did you mean 'kind'?"),
         (with_task("extends: repiar"), 7, "Did you mean 'repair'?"),
         (NODE.replace("kind: exec", "kind: exe"), 3, "Did you mean 'exec'?"),
         (NODE.replace("  kind: exec\n", ""), 2, "'kind' is missing"),
@@ -221,10 +226,12 @@ tasks:
   base: {kind: subprocess, command: a, env: {A: 1, B: 1}, paths: [x], cwd: sub}
   middle: {extends: base, env: {B: 2}}
 """
-    merged = task("extends: middle, env: {C: 3}, paths: [y], script: b, cwd: null", library)
+    merged = task(
+        "extends: middle, env: {A: null, C: 3}, paths: [y], script: b, cwd: null", library
+    )
     assert (merged.id, merged.env, merged.paths) == (
         "middle",
-        {"A": "1", "B": "2", "C": "3"},
+        {"B": "2", "C": "3"},
         ("y",),
     )
     assert (merged.command, merged.script, merged.cwd) == ((), "b", ".")

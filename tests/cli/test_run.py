@@ -152,3 +152,25 @@ def test_the_schemas_take_what_people_write_and_refuse_a_typo():
     chain["nodes"][1]["mesage"] = "x"
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(chain, schema_of("chain"))
+
+
+def test_paths_as_tasks_give_them(project):
+    named = [finding(name, name) for name in ("/kraft/tree/a.txt", "../../etc/passwd")]
+    review = sh("review", f"grep -q good a.txt || {writes(findings=named)}")
+    summary = writes(session_summary_ref="/kraft/tree/notes.md")
+    repair = f"""{MEND}; touch notes.md "$(printf 'b\\377')"; {summary}"""
+    ran = (
+        project.commit({"a.txt": "BAD\n"})
+        .with_chain(node("check", review, repair=repair))
+        .json("run")
+    )
+
+    first = next(event for event in ran["events"] if event["type"] == "findings_measured")
+    assert [each["file"] for each in first["findings"]] == ["a.txt", None]
+    changed = project.git("diff", "--name-only", "HEAD", ran["branch"])
+    assert changed.split() == ["a.txt", '"b\\377"']
+
+
+def test_a_script_too_long_to_start_is_a_configuration_error(project):
+    ran = project.with_chain(node("check", sh("unit", "#" * 140_000))).json("run", code=2)
+    assert "over 120 KB" in ran["reason"]

@@ -270,3 +270,36 @@ def test_a_gate_that_times_out_does_not_pass():
     run = Driver(gate(timeout="1h")).wait(3_599)
     assert run.item.reason == "gate signoff: Ready?"
     assert run.wait(1).state == ("needs_human", "capped_out: gate signoff timed out")
+
+
+def test_a_steer_during_a_broken_off_repair_reaches_all_its_tasks():
+    run = Driver(node("check", CHECK, repair=[sh("mend", "true"), sh("format", "true")]))
+    run.play(found("A"), DONE).command("pause")
+    run.command("resume")
+    assert run.running == ["check.fix_loop.main.format"]
+    for verb in ("pause", "steer", "resume"):
+        run.command(verb, "Use a lock.")
+    assert run.running == ["check.fix_loop.main.mend"]
+
+
+def test_a_steer_that_came_just_before_a_stop_is_not_stranded():
+    escalating = Driver(looped(escalation=sh("help", "true"))).play(found("A"), DONE, found("A"))
+    later = Driver(looped(), node("plain", CHECK)).play(DONE)
+    conflict = Driver(
+        looped("check", {"id": "update", "kind": "builtin", "ref": "kraft.update_branch"})
+    )
+    for run, outcomes in ((escalating, [FAILED]), (later, [FAILED, DONE]), (conflict, [FAILED])):
+        run.command("steer", "Do it so.")
+        assert run.play(*outcomes).role == "repair"
+
+
+def test_no_review_overturns_a_persons_rejection():
+    run = Driver(looped(), REVIEWED).play(DONE).finish(ruling("undecided"))
+    run.command("reject", "No.")
+    assert run.play(DONE, FAILED, DONE).item.stop.kind == "gate"
+
+
+def test_an_approval_does_not_come_back_with_its_head():
+    run = Driver(gate())
+    run.command("approve")
+    assert run.push("second").push("first").item.stop.kind == "gate"

@@ -118,3 +118,33 @@ def test_read_only_stops_the_item_when_a_tracked_file_changes(check):
 
 def test_edits_elsewhere_are_only_undone():
     assert Driver(node("check", CHECK)).finish(edited=("a.py",)).item.status == "completed"
+
+
+def test_an_escalations_question_is_answered_to_it():
+    run = Driver(node("check", CHECK, escalation=HELP))
+    run.play(found("A"), said("needs_context", question="Why?")).command("steer", "Because.")
+    assert (run.role, "Because." in run.instruction) == ("escalation", True)
+
+
+def test_a_read_only_nodes_recovery_cannot_commit():
+    run = Driver(node("check", CHECK, read_only=True, on_failure=RECOVER)).play(FAILED)
+    assert not run.item.job.commits
+    assert run.finish(edited=("a.py",)).item.reason.startswith("read_only:")
+
+
+def test_a_recoverys_suggestion_is_not_about_a_repair_that_held():
+    gave_up = said("failed", suggested_action={"action": "abandon"})
+    run = Driver(looped(on_failure=RECOVER), rules={"push": "ask"}).play(
+        FAILED, gave_up, DONE, DONE
+    )
+    assert (run.item.stop.kind, run.item.stop.suggestion) == ("apply", None)
+
+
+def test_a_task_that_its_paths_exclude_is_as_if_absent():
+    absent = ("check.escalation.help", "check.fix_loop.judge", "check.on_failure.main.recover")
+    check = looped(judge=True, escalation=HELP, on_failure=RECOVER, attempts=1)
+    run = Driver(check, unmatched=absent).play(FAILED, DONE, found("A"))
+    assert (run.order, run.item.status, run.of("judge_verdict")) == ("M R M", "needs_human", [])
+
+    run = Driver(looped(), unmatched=("check.fix_loop.main.mend",)).play(found("A"))
+    assert run.item.reason.endswith("no repair's paths match this change")

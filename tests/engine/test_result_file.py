@@ -42,6 +42,7 @@ def test_nothing_else_is_read_from_an_invalid_file():
     [
         ({"file": "./src/a.py", "line": "12"}, "src/a.py", 12),
         ({"file": 3, "line": "twelve", "same_as": []}, None, None),
+        ({"line": True}, None, None),
         ({"file": None, "line": -1}, None, None),
     ],
 )
@@ -76,6 +77,10 @@ def test_dropped_entries_are_counted(findings, dropped):
 def test_usage(written, cost, tokens):
     usage = said(**written).usage
     assert (usage.cost_usd, usage.tokens) == (cost, tokens)
+
+
+def test_half_an_emoji_costs_only_itself():
+    assert said(concerns="\ud83d cut, 😀 and \\ud83d").concerns == "\ufffd cut, 😀 and \\ud83d"
 
 
 def test_any_other_suggested_action_is_ignored():
