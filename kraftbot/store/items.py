@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, tuple_, update
 
 from kraftbot.engine.inputs import Input, PullSeen, StepFinished, World
 from kraftbot.engine.item import Item
@@ -126,12 +126,16 @@ def listing(
     offset: int = 0,
 ) -> list[Listed]:
     """What waits for a person first, and then the most recently changed."""
-    waiting_first = case((items.c.status == "needs_human", 0), else_=1)
-    query = _LIST.order_by(waiting_first, items.c.updated_at.desc()).limit(limit).offset(offset)
-    if status:
-        query = query.where(items.c.status == status)
+    order = (case((items.c.status == "needs_human", 0), else_=1), items.c.updated_at.desc())
+    wanted = [items.c.status == status] if status else []
     if search:
-        query = query.where(items.c.name.icontains(search, autoescape=True))
+        wanted.append(items.c.name.icontains(search, autoescape=True))
+    elif limit:
+        # The index alone can tell which rows come first, and that spares reading all the others.
+        indexed = (items.c.status, items.c.updated_at)
+        leading = select(*indexed).where(*wanted).order_by(*order).limit(offset + limit)
+        wanted.append(tuple_(*indexed).in_(leading.correlate(None)))
+    query = _LIST.where(*wanted).order_by(*order).limit(limit).offset(offset)
     return [Listed(*row) for row in db.execute(query)]
 
 
