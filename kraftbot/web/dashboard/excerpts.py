@@ -53,7 +53,10 @@ def _cut(data: bytes, offset: int, wanted: int, growing: bool) -> Excerpt:
 
     def place(position: int) -> int:
         """Where a position in `data` lies in `whole`, or else where its secret's mask begins."""
-        return len(commonprefix([_plain(data[:position]), whole]))  # noqa: RUF071
+        before = _plain(data[:position])
+        if not whole.startswith(before):
+            before = commonprefix([before, whole])  # noqa: RUF071
+        return len(before)
 
     text = whole[place(start) : len(whole) if end == len(data) else place(end)]
     return Excerpt(text, offset + start, offset + end, has_more)
