@@ -6,7 +6,7 @@ import sys
 
 from tests.support.sandbox import processes_with, sh
 
-KINDS = ("host", "bubblewrap", "docker", "podman")
+KINDS = ("host", "bubblewrap", "docker", "podman", "kubernetes")
 SERVER = """
 import asyncio, os, pickle, sys
 from kraftbot.sandbox.choose import open_sandbox
@@ -37,6 +37,9 @@ async def test_nothing_is_left(settings, new_sandbox, checked_out, engine, mirro
         await server.wait()
 
     sandbox = await new_sandbox()
+    # A replica that starts leaves the cluster's tasks alone, until it takes their workspace.
+    if settings.name == "kubernetes":
+        await checked_out(sandbox)
     assert processes_with(nap) == []
     if engine:
         assert engine.request("GET", "/containers/json?all=1").strip() == b"[]"

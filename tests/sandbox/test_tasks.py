@@ -9,7 +9,7 @@ from kraftbot.errors import Unavailable
 from kraftbot.sandbox.protocol import RESULT_LIMIT, Command, Ending, Exit, Limits, UnsafePath
 from tests.support.sandbox import processes_with, run, sh, started
 
-KINDS = ("host", "bubblewrap", "docker", "podman")
+KINDS = ("host", "bubblewrap", "docker", "podman", "kubernetes")
 
 
 async def test_a_task_takes_input_and_gives_output(workspace):

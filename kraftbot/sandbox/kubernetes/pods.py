@@ -48,7 +48,9 @@ def _state(found: list[Object]) -> Object:
 
 def _check_image(image: str, waiting: Object) -> None:
     reason, message = waiting.get("reason"), waiting.get("message", "")
-    if reason in _NEVER_PULLED or (reason in _NOT_PULLED and images.is_absent(message)):
+    # A kubelet may put "code = Unknown" before any cause, which is not the registry's "unknown".
+    is_absent = images.is_absent(message.rpartition("desc = ")[2])
+    if reason in _NEVER_PULLED or (reason in _NOT_PULLED and is_absent):
         raise SandboxMissing(
             f"The cluster has no image {image!r}. Check its name and its registry: {message}"
         )

@@ -10,7 +10,7 @@ from kraftbot.errors import Unavailable
 from kraftbot.git.blocking import in_thread
 from kraftbot.sandbox import images
 from kraftbot.sandbox.addresses import AllowList
-from kraftbot.sandbox.kubernetes.cluster import Cluster
+from kraftbot.sandbox.kubernetes.cluster import Cluster, named
 from kraftbot.sandbox.kubernetes.files import Supplies
 from kraftbot.sandbox.kubernetes.keepers import Keepers
 from kraftbot.sandbox.kubernetes.manifests import REPLICA_LABEL, WORKSPACE_NOTE, Volume
@@ -50,8 +50,7 @@ class KubernetesSandbox:
     async def open(self, spec: WorkspaceSpec) -> Workspace:
         check_workspace_name(spec.name)
         images.check_name(spec.image or self._keepers.worker_image)
-        # Items take turns in a base workspace only within a process, so each replica has its own.
-        volume = Volume(spec.name, self._replica if spec.fills_cache else None)
+        volume = await self._volume_of(spec)
         if volume not in self._open:
             self._open[volume] = RemoteWorkspace(
                 volume, spec, self._keepers, self._supplies, self._allowed
@@ -77,6 +76,17 @@ class KubernetesSandbox:
         await end(self._tidying)
         await asyncio.gather(*(workspace.release() for workspace in self._open.values()))
         await self._cluster.close()
+
+    async def _volume_of(self, spec: WorkspaceSpec) -> Volume:
+        """A base workspace is locked only within a process, so each replica has its own."""
+        shared, own = Volume(spec.name), Volume(spec.name, self._replica)
+        if own in self._open:
+            return own
+        if not spec.fills_cache:
+            return shared
+        # A name keeps its files, whatever it is opened as later.
+        exists = await self._cluster.find("persistentvolumeclaims", named(shared.name))
+        return shared if exists else own
 
 
 async def _tidy(keepers: Keepers) -> None:

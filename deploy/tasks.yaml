@@ -1,0 +1,26 @@
+# No traffic at all, not even DNS: a task reaches the gateway through the server's exec stream.
+# This holds only if the cluster's network plugin enforces it.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: no-network
+  namespace: kraftbot-tasks
+spec:
+  podSelector: {}
+  policyTypes: [Ingress, Egress]
+---
+# Memory, processes and the workspace's disk are limited by `task_limits` in policy.yaml.
+apiVersion: v1
+kind: LimitRange
+metadata:
+  name: tasks
+  namespace: kraftbot-tasks
+spec:
+  limits:
+    - type: Container
+      default:
+        cpu: "2"
+        ephemeral-storage: 1Gi
+      defaultRequest:
+        cpu: 250m
+        ephemeral-storage: 16Mi
