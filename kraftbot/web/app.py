@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import signal
 from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
 
 import structlog
 from aiohttp import web
@@ -13,14 +14,14 @@ from kraftbot.service.forges import Connections, connect
 from kraftbot.service.service import Service, serve
 from kraftbot.service.settings import BadSettings, Settings
 from kraftbot.web import dashboard, intake, monitoring, pages
-from kraftbot.web.setup import Setup
+
+if TYPE_CHECKING:
+    from kraftbot.web.setup import Setup
 
 log = structlog.get_logger()
 
 
-def make_app(
-    settings: Settings, service: Service, connections: Connections, setup: Setup
-) -> web.Application:
+def make_app(settings: Settings, service: Service, connections: Connections) -> web.Application:
     # A compressed body is not what was signed, and could unfold past the limit.
     app = web.Application(
         client_max_size=intake.BODY_LIMIT + 1, handler_args={"auto_decompress": False}
@@ -29,12 +30,22 @@ def make_app(
         [
             *intake.routes(service.intake, connections.receivers),
             *monitoring.routes(service),
-            *setup.routes(),
             *dashboard.routes(service.context, credentials.dashboard_token(settings)),
             *pages.static_routes(),
         ]
     )
     return app
+
+
+def _offer_setup(
+    app: web.Application, settings: Settings, service: Service, connections: Connections
+) -> "Setup":
+    # Imported here because it brings GitHub's client, which a server for Gitea never needs.
+    from kraftbot.web.setup import Setup
+
+    setup = Setup(settings, service, connections)
+    app.add_routes(setup.routes())
+    return setup
 
 
 @contextlib.asynccontextmanager
@@ -43,8 +54,8 @@ async def running(settings: Settings) -> AsyncIterator[tuple[Service, str]]:
     settings = credentials.with_stored_app(settings)
     connections = connect(settings)
     async with serve(settings, connections.forges) as service:
-        setup = Setup(settings, service, connections)
-        app = make_app(settings, service, connections, setup)
+        app = make_app(settings, service, connections)
+        setup = None if connections.forges else _offer_setup(app, settings, service, connections)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
         await runner.setup()
         try:
@@ -55,7 +66,7 @@ async def running(settings: Settings) -> AsyncIterator[tuple[Service, str]]:
             service.listening.set()
             host, port = runner.addresses[0][:2]
             url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-            if not connections.forges:
+            if setup:
                 # Printed and not logged, since logs are kept and passed around.
                 link = setup.link(settings.public_url or url.replace("0.0.0.0", "localhost"))
                 print(f"To create your GitHub App, open {link}", flush=True)
