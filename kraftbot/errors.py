@@ -9,6 +9,10 @@ class Unavailable(Exception):
         self.retry_after = retry_after
 
 
+class Unauthorized(Unavailable):
+    """Our credentials are not taken. Someone will mend that, and no work may be lost meanwhile."""
+
+
 class Refused(Exception):
     """The request was understood and turned down, so asking again would not help."""
 

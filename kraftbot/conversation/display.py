@@ -42,6 +42,11 @@ class Display(State):
                 shown = self.comments.setdefault(marker, Shown(id=comment.id))
                 shown.id, shown.digest = comment.id, digest(comment.body)
 
+    def suggestions_of(self, note: str) -> list[int]:
+        return [
+            shown.id for marker, shown in self.comments.items() if marker.startswith(f"{note}:")
+        ]
+
     def finding_in(self, thread: int) -> str | None:
         """The tag of the finding whose thread this is."""
         found = (marker for marker, shown in self.comments.items() if shown.id == thread)

@@ -10,7 +10,8 @@ from kraftbot.redaction import redact
 T = TypeVar("T")
 _GAP = "\u200b"
 _FENCED = re.compile(r"^ {0,3}```[^`\n]*\n(.*?)\n {0,3}``` *$", re.MULTILINE | re.DOTALL)
-_CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
+# An address is shown as code too: as a link it could swallow the backtick of a span after it.
+_CODE = re.compile(r"(?<!`)`([^`\n]+)`(?!`)|((?:[a-z]{1,10}://|www\.)[^\s`]*)", re.IGNORECASE)
 _SYNTAX = re.compile(
     r"[\\`*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])|^[=>]|^-(?= *-|$)|(?<!\S)#(?=#| |$)", re.MULTILINE
 )
@@ -18,7 +19,7 @@ _SYNTAX = re.compile(
 _LIST_MARK = re.compile(r"(?<!\S)([-+]|\d+[.)])[ \t]{2,}")
 _ENTITY = re.compile(r"&(?=#?\w+;)")
 # Mentions, references to issues, and commands to this bot or any other.
-_LIVE = re.compile(r"@(?=\w)|(?:#|\bGH-)(?=\d)|^/(?=\w)", re.MULTILINE)
+_LIVE = re.compile(r"@(?=\w)|(?:#|\bGH-)(?=\d)|^/(?=\w)", re.MULTILINE | re.IGNORECASE)
 _COMMAND_LINE = re.compile(r"^([ \t]*/)(?=[A-Za-z][\w-]*(?:\s|$))", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 
@@ -99,8 +100,13 @@ def fitted(rendered: str, limit: int) -> str:
 
 def _prose(words: str) -> str:
     lines = "\n".join(each.strip() for each in words.strip().split("\n"))
-    parts = _CODE_SPAN.split(lines)
-    return "".join(f"`{part}`" if index % 2 else _escaped(part) for index, part in enumerate(parts))
+    rendered, position = [], 0
+    for span in _CODE.finditer(lines):
+        # Two spans that touched would run into one.
+        between = _escaped(lines[position : span.start()]) or (_GAP if position else "")
+        rendered += [between, f"`{span[1] or span[2]}`"]
+        position = span.end()
+    return "".join(rendered) + _escaped(lines[position:])
 
 
 def _escaped(words: str) -> str:

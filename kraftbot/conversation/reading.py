@@ -26,7 +26,7 @@ _EMAIL_TRAILER = re.compile(
 )
 _HIDDEN = r"<!--.*?(?:-->|\Z)"
 _NOT_PROSE = re.compile(
-    rf"{_HIDDEN}|<(blockquote|pre|code)\b.*?(?:</\1>|\Z)"
+    rf"{_HIDDEN}|<blockquote\b(?:.*</blockquote>|.*)|<(pre|code)\b.*?(?:</\1>|\Z)"
     r"|(?<!`)(`{1,9})(?!`)(?:(?!\n\n).){1,2000}?(?<!`)\2(?!`)",
     re.DOTALL | re.IGNORECASE,
 )

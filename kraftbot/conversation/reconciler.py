@@ -34,6 +34,8 @@ class Reconciler:
     display: Display
     save: Callable[[str], Awaitable[None]]
     url: str | None = None
+    shares_head: bool = False
+    """With another open pull request, which has not passed."""
 
     async def run(self) -> None:
         before = self.display.model_dump_json()
@@ -203,11 +205,15 @@ class Reconciler:
         # Until the rules are read, nobody knows whether the same stop is about to come again.
         if isinstance(self.item.job, Prepare):
             return
-        changed = {}
+        changed, retired = {}, []
         for note in (note for note in self.item.notes if note.stop):
-            shown = self.display.comments[markers.of_note(self.item.created_at, note.id)]
+            marker = markers.of_note(self.item.created_at, note.id)
+            shown = self.display.comments[marker]
             if shown.resolved != (is_over := notes.is_over(self.item, note)):
                 changed[shown.id] = shown, is_over
+                retired += self.display.suggestions_of(marker) if is_over else []
+        if retired:
+            await self.api.set_resolved(self._number, retired, True)
         # The note's own words are read back, since what they were made from has changed.
         for comment in await self.api.comments(self._number) if changed else ():
             if comment.id in changed and comment.thread is None:
@@ -248,7 +254,7 @@ class Reconciler:
 
     async def _show_check(self) -> None:
         display, head = self.display, self.item.head.sha
-        check = summary.check(self.item, self.url)
+        check = summary.check(self.item, self.url, shares_head=self.shares_head)
         wanted = digest(repr((head, check)))
         if check is None or wanted == display.check:
             return

@@ -34,11 +34,14 @@ _REMARK_LABELS = {
 }
 
 
-def check(item: Item, url: str | None) -> Check | None:
+def check(item: Item, url: str | None, *, shares_head: bool = False) -> Check | None:
     if item.dormant:
         return None
     title, said = advice.title(item), advice.next_step(item)
     if item.end and item.end.how == "excluded":
+        if shares_head:
+            # Branch protection goes by commit, so "skipped" would pass the other one too.
+            return Check("cancelled", title, "Another open pull request has this head.", url)
         return Check("skipped", title, f"Left out, because {item.end.reason}.", url)
     if item.status == "abandoned":
         return Check("cancelled", title, md.line(item.reason or ""), url, (_START,))
@@ -209,7 +212,7 @@ def _rerun_lines(item: Item) -> Iterator[str]:
             continue
         run = rerun.run
         asked = f" for {md.code(rerun.asked_by)}" if rerun.asked_by else ""
-        refused = f" The forge refused: {md.line(rerun.refusal)}" if rerun.refusal else ""
+        refused = f" It did not happen: {md.line(rerun.refusal)}" if rerun.refusal else ""
         yield (
             f"- CI rerun of {md.code(run.name)}{asked}, after attempt {run.attempt} ended with: "
             f"{md.code(run.evidence)}{refused}"

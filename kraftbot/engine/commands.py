@@ -6,8 +6,9 @@ from kraftbot.chain.errors import hint
 from kraftbot.engine.effects import React
 from kraftbot.engine.inputs import Command, Commands, Origin
 from kraftbot.engine.item import Item
+from kraftbot.engine.timing import CannotApply
 from kraftbot.engine.turn import Turn, keep_last
-from kraftbot.engine.verbs import VERBS, CannotApply, Order
+from kraftbot.engine.verbs import VERBS, Order
 from kraftbot.engine.walk import advance
 
 _HEARD_KEPT = 200

@@ -60,12 +60,17 @@ def return_for_steers(turn: Turn) -> bool:
 
 
 def return_to_stale_gates(turn: Turn) -> bool:
-    """Ask again at each gate whose approval was for another head."""
+    """Ask again wherever an approval was for another head."""
     item = turn.item
-    gates = [item.record(node.id) for node in item.chain.nodes if isinstance(node, GateNode)]
-    stale = [gate for gate in gates if gate.passed and gate.approved_head != item.tip]
-    for gate in stale:
-        gate.passed = None
+    asking = [item.record(node.id) for node in item.chain.nodes if asks_for_approval(node)]
+    passed = [record for record in asking if record.passed not in (None, "skipped")]
+    stale = [record for record in passed if record.approved_head != item.tip]
+    for record in stale:
+        record.passed = None
     if stale:
         leave(turn)
     return bool(stale)
+
+
+def asks_for_approval(node: Node) -> bool:
+    return isinstance(node, GateNode) or "mr.external_approval" in node.targets()

@@ -206,5 +206,6 @@ def finish(turn: Turn, node: ExecNode) -> None:
             turn.note(kind="downgrade", text=reasoning, findings=holding_tags(turn))
         record.passed = "downgraded" if run.downgraded else "passed"
         record.loop.repaired = []
+        record.approved_head = item.tip if entries.asks_for_approval(node) else None
         turn.emit("node_completed", head_sha=item.tip, downgraded=run.downgraded)
         item.run = None

@@ -91,6 +91,9 @@ def _renew_loops(turn: Turn) -> None:
 
 def _follow_state(turn: Turn, before: Pull) -> None:
     item, pull = turn.item, turn.item.pull
+    if item.end and item.end.how == "abandoned":
+        # A maintainer said so, and an author must not undo that by closing and reopening.
+        return
     if pull.state != "open":
         if before.state == "open" or not item.end:
             _close(turn)
@@ -102,7 +105,7 @@ def _follow_state(turn: Turn, before: Pull) -> None:
     elif pull.base_branch != before.base_branch:
         turn.emit("base_changed", base=pull.base_branch)
         restart(turn)
-    elif item.plan and not (item.end and item.end.how == "abandoned"):
+    elif item.plan:
         was_excluded = bool(item.end and item.end.how == "excluded")
         if was_excluded != bool(exclusion(item.chain, pull)):
             restart(turn)

@@ -110,6 +110,10 @@ class Item(State):
     read_at: float = 0
     """When `pull` was asked for, so that an older answer never replaces it."""
     last_push_at: float = 0
+    decided_at: float = 0
+    """When a person last passed a node."""
+    switched_at: float = 0
+    """When the latest pause or resume was written."""
     serial: int = 0
 
     dormant: bool = False

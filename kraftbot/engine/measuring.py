@@ -65,7 +65,8 @@ def _is_fixable(turn: Turn, placed: Placed) -> bool:
     if not has_fixer or placed.path in turn.run.fixers_tried:
         return False
     findings = turn.run.outcomes[placed.path].findings
-    return any(not ledger.is_dismissed(turn.item, finding) for finding in findings)
+    its_own = (finding for finding in findings if finding.source_plugin != "setup")
+    return any(not ledger.is_dismissed(turn.item, finding) for finding in its_own)
 
 
 def _recoveries(turn: Turn, node: ExecNode, stage: Stage) -> list[Recovery]:

@@ -8,19 +8,16 @@ from kraftbot.chain.errors import ConfigError, Place
 from kraftbot.chain.nodes import ExecNode, GateNode
 from kraftbot.chain.policy import Caps
 from kraftbot.chain.validation import validate
-from kraftbot.engine import cycles, entries, fix_loop, gates, heads, pushes, reruns, steers
+from kraftbot.engine import cycles, entries, fix_loop, gates, heads, pushes, reruns, steers, timing
 from kraftbot.engine.inputs import Origin
 from kraftbot.engine.item import Item, Phase
 from kraftbot.engine.records import End
 from kraftbot.engine.selection import is_admitted
+from kraftbot.engine.timing import CannotApply
 from kraftbot.engine.turn import Turn
 
 _STEER_LIMIT = 20_000
 _MOST_PENDING_STEERS = 50
-
-
-class CannotApply(Exception):
-    """Says why, and what can be done. Raised before anything has changed."""
 
 
 @dataclass(frozen=True)
@@ -31,22 +28,6 @@ class Order:
     origin: Origin | None
 
 
-def _require_current_head(item: Item, origin: Origin | None, verb: str) -> None:
-    """A start or an approval is about the head that its writer could see."""
-    head = item.head
-    if origin is None or origin.head == head.sha:
-        return
-    if origin.head is None and origin.written_at is not None:
-        # The forge's clock counts whole seconds, so a tie needs other proof of the order.
-        prompted = item.stop and item.stop.note and origin.after_note == item.stop.note
-        tie = origin.written_at == head.arrived_at and (head.first or prompted)
-        if origin.written_at > head.arrived_at or tie:
-            return
-    raise CannotApply(
-        f"The head moved to {head.sha[:7]} after that was written. Look at it, then {verb} again."
-    )
-
-
 def _start(turn: Turn, order: Order) -> None:
     item = turn.item
     if item.end and item.end.how == "excluded":
@@ -55,7 +36,7 @@ def _start(turn: Turn, order: Order) -> None:
     if is_running and not item.held_as_draft:
         raise CannotApply("It is already running.")
     if not is_admitted(item):
-        _require_current_head(item, order.origin, "start")
+        timing.require_current_head(item, order.origin, "start")
     item.head, item.admitted_at_serial = item.head.but(admitted=True), turn.next_serial()
     item.end, item.paused, item.dormant, item.run_as_draft = None, False, False, item.pull.draft
     heads.restart(turn)
@@ -75,7 +56,8 @@ def _standing(item: Item) -> str:
 
 def _approve(turn: Turn, order: Order) -> None:
     _waiting_gate(turn.item)
-    _require_current_head(turn.item, order.origin, "approve")
+    timing.require_current_stop(turn.item, order.origin, "approve")
+    turn.item.decided_at = turn.now
     gates.approve(turn, order.by)
 
 
@@ -169,6 +151,8 @@ def _skip(turn: Turn, order: Order) -> None:
         raise CannotApply("A gate cannot be skipped. Use approve or reject.")
     if not (item.run and (item.stop or item.wait or item.paused)) or item.job:
         raise CannotApply(f"Only a stopped node can be skipped, and the item is {_standing(item)}.")
+    timing.require_current_stop(item, order.origin, "skip")
+    item.decided_at = turn.now
     if isinstance(item.node, ExecNode) and item.node.fix_loop:
         steers.set_all_aside(turn)
     pushes.set_aside(turn)
@@ -179,6 +163,7 @@ def _skip(turn: Turn, order: Order) -> None:
 
 def _pause(turn: Turn, order: Order) -> None:
     item = turn.item
+    timing.require_newest_switch(item, order.origin)
     if item.paused or item.end:
         raise CannotApply(f"The item is already {item.status}.")
     entries.cancel_job(turn)
@@ -188,6 +173,7 @@ def _pause(turn: Turn, order: Order) -> None:
 
 def _resume(turn: Turn, order: Order) -> None:
     item = turn.item
+    timing.require_newest_switch(item, order.origin)
     if not item.paused:
         instead = " Use retry or steer." if item.stop and not item.waiting_gate else ""
         raise CannotApply(f"The item is not paused: it is {_standing(item)}.{instead}")
@@ -206,6 +192,7 @@ def _push(turn: Turn, order: Order) -> None:
         raise CannotApply(f"It cannot be pushed, because {why}. Apply the patch instead.")
     if item.job or not (item.stop or item.paused):
         raise CannotApply("It is still working on those commits. Use pause first.")
+    timing.require_current_head(item, order.origin, "push")
     item.push_allowed = item.tip
     if item.stop and item.stop.kind == "apply":
         item.stop = None

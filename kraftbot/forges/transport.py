@@ -11,7 +11,7 @@ from typing import TypeVar
 import aiohttp
 from yarl import URL
 
-from kraftbot.errors import Unavailable
+from kraftbot.errors import Unauthorized, Unavailable
 
 # No limit on the whole, which a long log or a queue for connections would run into.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=30)
@@ -63,7 +63,7 @@ async def retried(read: Callable[[], Awaitable[T]]) -> T:
         try:
             return await read()
         except Unavailable as error:
-            if error.retry_after is not None:
+            if error.retry_after is not None or isinstance(error, Unauthorized):
                 raise
         await asyncio.sleep(pause)
     return await read()

@@ -123,6 +123,9 @@ class _Reader:
         if event.recovered:
             # Words that meant nothing when they were written must not come to mean something now.
             commands = [command for command in commands if not command.implied]
+        is_a_steer = [command.verb for command in commands] == ["steer"]
+        if is_a_steer and event.thread and await self._is_part_of_a_rejection(event):
+            return []
         origin = Origin(
             id=f"{'inline' if event.thread else 'comment'} {event.comment_id}",
             comment=event.comment_id,
@@ -131,6 +134,18 @@ class _Reader:
             after_note=None if event.thread else self._note_before(display, event.comment_id),
         )
         return await self._order(event.number, commands, origin)
+
+    async def _is_part_of_a_rejection(self, event: events.Commented) -> bool:
+        """Then its words go with its review's, whichever delivery comes first."""
+        item, api = self.item, self.forge.api(self.repo)
+        if not item or not (item.waiting_gate or any(id.startswith("review") for id in item.heard)):
+            return False
+        theirs = [r for r in await api.reviews(event.number) if r.author.login == self.sender.login]
+        rejection = next((r for r in reversed(theirs) if r.state == "changes_requested"), None)
+        if not rejection or not (item.waiting_gate or f"review {rejection.id}" in item.heard):
+            return False
+        comments = await api.review_comments(event.number, rejection.id)
+        return any(comment.id == event.comment_id for comment in comments)
 
     async def reviewed(self, event: events.Reviewed) -> list[Input]:
         news: list[Input] = [ForgeNews()] if self.item else []
@@ -152,6 +167,7 @@ class _Reader:
         origin = Origin(
             f"review {event.review_id}",
             head=event.commit,
+            written_at=event.written_at,
             review=event.review_id if typed else None,
         )
         return news + await self._order(event.number, commands, origin)
@@ -202,8 +218,8 @@ class _Reader:
 
     async def _display(self, number: int, thread: int | None) -> Display:
         display = await self.context.display(self.repo.item_key(number))
-        if thread and display.unsure and not display.finding_in(thread):
-            # The thread may be one of ours that we have not yet written down.
+        if display.unsure and not (thread and display.finding_in(thread)):
+            # They may be answering a comment of ours that we have not yet written down.
             comments = await self.forge.api(self.repo).comments(number)
             display.learn(comments, (await self.forge.identity()).login)
         return display

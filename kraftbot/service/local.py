@@ -54,17 +54,16 @@ async def run_locally(
         number = goes_on.pull.number if goes_on else 1 + (last.pull.number if last else 0)
         key = repo.item_key(number)
         scope.append(key)
-        for name in set(await context.workspaces.reconcile()) - {
-            key,
-            context.workspaces.base_name(repo.key),
-        }:
-            await context.workspaces.discard(name)
+        wanted = {key, context.workspaces.base_name(repo.key)}
+        earlier = set(await context.workspaces.reconcile()) - wanted
+        tidying = asyncio.gather(*map(context.workspaces.discard, earlier))
         if not goes_on:
             await forge.rewind()
         async with _watching(service, key, progress) as ended:
             service.start()
             await service.worker.tell(key, [await read_pull(forge, number, invited=True)])
             item = await ended
+        await tidying
         if item.end:
             await context.workspaces.discard(key)
         repaired = await forge.repaired()

@@ -131,11 +131,13 @@ class Replica(Alone):
         try:
             while True:
                 began = loop.time()
-                with contextlib.suppress(Unavailable):
+                try:
                     await self._db.write(leases.stay_alive, self._id, LEASE_SECONDS)
                     lapse.cancel()
                     lapse = loop.call_at(began + LEASE_SECONDS, let_go)
                     await self._db.write(leases.end_turns, self._id, set(self._in_line))
+                except Exception as error:
+                    log.warning("the lease was not renewed", why=str(error))
                 # Nobody announces their own death, so its work is found by looking.
                 look()
                 await asyncio.sleep(LEASE_SECONDS / _BEATS_A_LEASE)

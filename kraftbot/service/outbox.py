@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Seque
 from dataclasses import replace
 from typing import Any
 
+from sqlalchemy import Connection
+
 from kraftbot.chain.tasks import runs_in_sandbox
 from kraftbot.ci.survey import survey
 from kraftbot.conversation.reconciler import Reconciler
@@ -156,17 +158,30 @@ class Outbox:
             return
         async with self._publishing.setdefault(item.key, asyncio.Lock()):
             latest = await context.db.read(items.load, item.key)
+            item = latest or item
             reconciler = Reconciler(
-                item=latest or item,
+                item=item,
                 api=forge.api(item.pull.repo),
                 identity=await forge.identity(),
                 traits=forge.traits,
                 mirror=context.mirror(item),
                 display=await context.display(item.key),
-                save=lambda state: context.db.write(items.save_display, item.key, state),
+                save=lambda state: context.db.write(self._save_display, item.key, state),
+                shares_head=await self._shares_head(item),
                 url=context.public_url and f"{context.public_url.rstrip('/')}/items/{item.key}",
             )
             await reconciler.run()
+
+    def _save_display(self, db: Connection, key: str, state: str) -> None:
+        # It is saved before each write to the forge, so a replica that lost the item makes none.
+        self._context.membership.fence(db, key)
+        items.save_display(db, key, state)
+
+    async def _shares_head(self, item: Item) -> bool:
+        if not (item.end and item.end.how == "excluded"):
+            return False
+        on_head = await self._context.db.read(items.open_in, item.pull.repo.key, item.head.sha)
+        return any(other.status != "completed" for other in on_head)
 
     async def _react(self, react: effects.React, item: Item) -> None:
         api = self._context.forge(item).api(item.pull.repo)
@@ -189,9 +204,9 @@ class Outbox:
         return [inputs.CiBroke(job.head, broken)] if broken else []
 
     async def _rerun(self, rerun: effects.RerunCi, item: Item) -> Sequence[Input]:
-        if rerun.head != item.head.sha or item.status == "abandoned":
-            return []
         try:
+            if rerun.head != item.head.sha or item.status == "abandoned":
+                raise Refused("the pull request had moved on")
             await self._context.forge(item).api(item.pull.repo).rerun(rerun.run_id, rerun.attempt)
         except Refused as refusal:
             return [inputs.RerunRefused(rerun.run_id, rerun.attempt, str(refusal))]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, inspect, text
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.exc import DBAPIError, InternalError, OperationalError
 
 from kraftbot.errors import Misconfiguration, Unavailable
 from kraftbot.store import dialects
@@ -14,6 +14,8 @@ from kraftbot.store.schema import REVISION
 
 P = ParamSpec("P")
 T = TypeVar("T")
+# The second is how PostgreSQL refuses writes during a failover.
+_OUTAGES = (OperationalError, InternalError)
 
 
 class TooNew(Misconfiguration):
@@ -63,7 +65,7 @@ class Database:
             with self._connection.begin():
                 return work(self._connection)
         except DBAPIError as error:
-            if not (isinstance(error, OperationalError) or error.connection_invalidated):
+            if not (isinstance(error, _OUTAGES) or error.connection_invalidated):
                 raise
             self._disconnect()
             raise Unavailable(f"the database is unavailable: {error.orig}") from error

@@ -18,7 +18,7 @@ _SUBJECT_LIMIT = 72
 _BODY_LIMIT = 2_000
 _FINDINGS_LISTED = 20
 _SKIPS_CI = re.compile(r"\[((?:skip|no)[ -]\w+|\w+[ -]skip)\]", re.IGNORECASE)
-_TRAILER = re.compile(r"^(?:[\w-]+-by|skip-checks):.*\n?", re.IGNORECASE | re.MULTILINE)
+_TRAILER = re.compile(r"^[A-Za-z]+(?:-\w+)+ *:.*\n?", re.IGNORECASE | re.MULTILINE)
 _LIVE = re.compile(r"(?<!\w)(@)(?=\w)|(#|GH-|/issues/|/pull/)(?=\d)", re.IGNORECASE)
 
 

@@ -14,9 +14,11 @@ from kraftbot.tasks import ci_wait
 from kraftbot.tasks.ci_wait import waiting
 from kraftbot.tasks.step import Step
 
+# In the first sentence of a short review: a real one may well be about errors and limits.
 _REVIEWER_ERRORED = re.compile(
-    r"\A.{0,120}(encountered an error|unable to review|review failed|failed to (complete|generate)"
-    r"|(quota|usage|rate) limit)",
+    r"\A(?=.{0,600}\Z)[^.\n]{0,100}"
+    r"(encountered an error|(unable|n[o']t able) to review|review (has )?failed"
+    r"|(quota|usage|rate) limit (was )?(exceeded|reached))",
     re.IGNORECASE | re.DOTALL,
 )
 _MERGE_RETRY_SECONDS = 60

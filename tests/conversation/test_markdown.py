@@ -1,16 +1,16 @@
 """Text from tasks and people stays text."""
 
+import html
 import re
 
 import pytest
+from cmarkgfm import Options, github_flavored_markdown_to_html
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 
 from kraftbot.conversation import markdown as md
 from kraftbot.conversation.reading import Setting, read_comment
 
-RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [
     *(
         "`",
@@ -39,25 +39,24 @@ PIECES = [
         "# ",
         "===",
     ),
-    *("@maya", "@kraftbot ", "/kraft approve", "#12", "*", "_"),
+    *("@maya", "@kraftbot ", "/kraft approve", "#12", "gh-1", "*", "_"),
+    *("http://a.b/", "www.a.b", "`<b>@maya`"),
 ]
 hostile = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
 def assert_inert(rendered, *allowed):
-    tokens = RENDERER.parse(rendered)
-    inline = [child for token in tokens for child in token.children or ()]
-    kinds = {re.sub("_(open|close)$", "", token.type) for token in [*tokens, *inline]}
-    plain = {"paragraph", "inline", "text", "softbreak", "code_inline", "fence"}
-    assert kinds <= {*plain, "bullet_list", "list_item", *allowed}
-    assert not any(token.info for token in tokens if token.type == "fence")
-    assert not any(re.search(r"@\w|#\d", child.content) for child in inline if child.type == "text")
+    """As GitHub's own parser reads it."""
+    page = github_flavored_markdown_to_html(rendered, Options.CMARK_OPT_UNSAFE)
+    assert set(re.findall("</?([^>]*)>", page)) <= {"p", "code", "pre", "ul", "li", *allowed}
+    prose = html.unescape(re.sub("<code>.*?</code>", " ", page, flags=re.DOTALL))
+    assert not re.search(r"@\w|#\d|\bgh-\d", prose)
     assert read_comment(rendered, Setting("kraftbot")) == []
-    assert inline[-1].content.endswith("END")
+    assert "END" in prose
 
 
 @given(hostile)
-@settings(max_examples=200)
+@settings(max_examples=400)
 def test_no_text_becomes_markup_a_mention_or_a_command(words):
     assert_inert(f"{md.text(words)}\n\nEND")
     assert_inert(f"- {md.code(words)} {md.line(words)}\n- END")

@@ -62,6 +62,7 @@ def test_what_is_a_command(body, commands):
         "<!--\n/kraft approve\n-->",
         "Text <!--\n\n/kraft approve",
         "<blockquote>\n\n/kraft approve\n\n</blockquote>",
+        "<blockquote>\n<blockquote>a</blockquote>\n/kraft approve\n</blockquote>",
         "<pre>\n/kraft approve\n</pre>",
         "Thanks\n\n-----Original Message-----\n/kraft approve",
         "Thanks\n\nFrom: kraftbot\nSent: Monday\n\n/kraft approve",

@@ -303,3 +303,40 @@ def test_an_approval_does_not_come_back_with_its_head():
     run = Driver(gate())
     run.command("approve")
     assert run.push("second").push("first").item.stop.kind == "gate"
+
+
+def test_an_external_approval_is_asked_for_again_before_a_repair_is_merged():
+    run = Driver(
+        node("people", forge("ok", "external_approval")),
+        looped(),
+        node("merge", forge("merge", "merge")),
+    )
+    assert run.play(DONE, found("A"), DONE, DONE).running == ["people.main.ok"]
+    assert run.play(DONE).running == ["merge.main.merge"]
+
+
+@pytest.mark.parametrize("verb", ["skip", "push"])
+def test_a_late_verb_is_not_about_a_head_that_its_writer_never_saw(verb):
+    run = stuck().push("worse").play(found("A"), DONE, found("A"))
+    assert "The head moved" in run.command(verb, origin=Origin(written_at=1_000))
+
+
+def test_two_approvals_of_one_gate_do_not_pass_the_next():
+    run = Driver(gate("design"), gate("release")).wait(60)
+    first, second, third = (Origin(comment=1, written_at=at) for at in (1_050, 1_055, 1_061))
+    assert run.command("approve", origin=first) is None
+    assert "for an earlier node" in run.command("approve", origin=second)
+    assert run.command("approve", origin=third) is None
+
+
+def test_a_pause_that_arrives_after_its_resume_pauses_nothing():
+    run = Driver(looped())
+    run.command("resume", origin=Origin(written_at=1_002))
+    run.command("pause", origin=Origin(written_at=1_001))
+    assert run.item.status == "active"
+
+
+def test_closing_and_reopening_does_not_undo_a_maintainers_abandon():
+    run = Driver(looped())
+    run.command("abandon")
+    assert run.change(state="closed").change(state="open").item.status == "abandoned"

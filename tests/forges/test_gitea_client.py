@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from kraftbot.engine.pulls import Repo
-from kraftbot.errors import NotFound, Refused, Unavailable
+from kraftbot.errors import NotFound, Refused, Unauthorized, Unavailable
 from kraftbot.forges.gitea import Gitea
 from kraftbot.redaction import redact
 from kraftbot.service.forges import connect
@@ -42,7 +42,7 @@ async def answering(aiohttp_server):
         pytest.param({"text": "<html>"}, Unavailable, 1, id="a-proxys-page"),
         pytest.param({"text": "{}"}, Unavailable, 1, id="not-a-pull-request"),
         pytest.param({"status": 404, "text": "<html>"}, NotFound, 1, id="gone"),
-        pytest.param({"status": 401, "text": '{"message": "no"}'}, Refused, 1, id="bad-token"),
+        pytest.param({"status": 401, "text": '{"message": "no"}'}, Unauthorized, 1, id="bad-token"),
     ],
 )
 async def test_what_a_failed_read_means(answering, answer, error, tries):

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from kraftbot import redaction
-from kraftbot.errors import NotFound, Refused
+from kraftbot.errors import NotFound, Refused, Unauthorized
 from kraftbot.forges.github import GitHub, credentials
 from kraftbot.forges.github.addresses import Addresses
 from kraftbot.forges.memory import Cache
@@ -108,7 +108,7 @@ async def test_wrong_credentials_are_refused(standin):
         (standin.app.id, "not a key", "not an RSA private key"),
     ]:
         forge = GitHub(app_id, key, standin.api_url)
-        with pytest.raises(Refused, match=message):
+        with pytest.raises(Unauthorized, match=message):
             await forge.identity()
         await forge.close()
 

@@ -4,7 +4,8 @@ import pytest
 
 from kraftbot.demo.github.actions import Job, Step
 from kraftbot.demo.github.records import Annotation, Note
-from tests.support.bot import notes_of, summary_of
+from kraftbot.engine.inputs import Command, Commands
+from tests.support.bot import key_of, notes_of, summary_of
 from tests.support.chains import MEND, forge, gate, node, sh
 
 LOST = "The hosted runner lost communication with the server."
@@ -140,6 +141,23 @@ async def test_a_rate_limited_job_is_not_rerun_at_once(bot):
     assert (run.attempt, len((await bot.item(pull)).reruns)) == (1, 1)
 
 
+async def test_a_rerun_that_was_dropped_is_not_waited_for(bot):
+    pull, run = await with_workflow(bot, WAIT, rules={"ci": {"settle": "0.01s", "backoff": "2s"}})
+    await run.finish(NO_RUNNER)
+    await bot.github.until(lambda: run.attempt == 2)
+    await run.finish(NO_RUNNER)
+    await bot.github.until(lambda: second_rerun_is_due(bot, pull))
+    await bot.service.worker.tell(key_of(pull), [Commands("maya", (Command("abandon"),))])
+    await bot.github.until(lambda: "It did not happen" in summary_of(pull))
+    await bot.say(pull, "/kraft start")
+    await bot.say(pull, "/kraft retry")
+    assert run.attempt == 3
+
+
+async def second_rerun_is_due(bot, pull):
+    return len((await bot.item(pull)).reruns) == 2
+
+
 async def test_a_cancelled_run_waits_for_its_successor(bot):
     pull, run = await with_workflow(bot, WAIT)
     await run.finish(Job(conclusion="cancelled"))
@@ -208,7 +226,9 @@ async def test_a_review_bots_open_comments_are_findings(bot):
     await bot.settle()
     assert await pull.read("a.txt") == b"good\n"
     assert [thread.comments[0].author for thread in pull.threads] == ["maya", "critic[bot]"]
-    await pull.review(body="Fine now", by="critic[bot]")
+    await pull.review(
+        body="Overview\n\nThis adds a rate limit, and says when it is reached.", by="critic[bot]"
+    )
     await bot.settle()
     assert pull.check_state == "success"
 

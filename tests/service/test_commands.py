@@ -207,3 +207,13 @@ async def test_pausing_ends_the_running_task_and_abandoning_frees_the_disk(bot):
         "cancelled",
         [],
     )
+
+
+@pytest.mark.parametrize("order", ["sent", "reversed"])
+async def test_a_mention_inside_a_rejection_is_part_of_its_one_steer(bot, at_gate, order):
+    bot.github.deliveries.hold()
+    await at_gate.request_changes("Not yet.", [Note("a.txt", 1, "@kraftbot rename this")])
+    bot.github.deliveries.release(order)
+    await bot.settle()
+    steers = [event["text"] for event in await bot.events(at_gate, "steer_received")]
+    assert steers == ["Not yet.\n\na.txt:1: @kraftbot rename this"]

@@ -105,6 +105,17 @@ async def test_a_forge_that_is_down_delays_work_and_says_why(bot):
     assert (pull.check_state, notes_of(pull)) == ("success", [])
 
 
+async def test_credentials_that_are_refused_for_a_while_lose_no_delivery(bot, monkeypatch):
+    monkeypatch.setattr(worker, "_MOST_FAULTS", 1)
+    repo = await bot.repo(CHECK)
+    bot.github.faults.fail(None, status=401)
+    pull = await repo.open_pull({"a.txt": "fine\n"})
+    await delays(bot, pull)
+    bot.github.faults.clear()
+    await bot.settle()
+    assert pull.check_state == "success"
+
+
 async def test_a_full_disk_delays_work_and_fails_no_pull_request(bot, monkeypatch):
     def full(name):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -195,3 +195,14 @@ async def test_a_task_that_cannot_start_or_finish_opens_no_loop(bot, task, reaso
     await bot.settle()
     assert (await bot.item(pull)).reason.startswith(reason)
     assert await bot.events(pull, "fix_cycle_started") == []
+
+
+async def test_an_excluded_twin_cannot_make_an_outsiders_check_pass(bot):
+    repo = await bot.repo(CHECK, when={"base": ["main"]})
+    await repo.force_push("other", repo.branches["main"])
+    fork = await repo.fork("olga")
+    pull = await repo.open_pull({"a.txt": "BAD\n"}, fork=fork, branch="change")
+    await bot.settle()
+    await repo.open_pull(fork=fork, branch="change", base="other")
+    await bot.settle()
+    assert not repo.ci.has_passed(pull.head, "kraftbot")

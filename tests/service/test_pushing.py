@@ -214,3 +214,10 @@ async def test_update_branch_names_a_conflict(bot):
     pull = await repo.open_pull(branch="change")
     await bot.settle()
     assert "could not merge main, which conflicts in README.md" in notes_of(pull)[0]
+
+
+async def test_a_new_offer_retires_the_suggestions_of_the_last(bot):
+    pull = await (await bot.repo(CHECK, rules={"push": "never"})).open_pull({"a.txt": "BAD\n"})
+    await bot.settle()
+    await bot.say(pull, "/kraft retry")
+    assert (len(pull.threads), len(pull.suggestions)) == (3, 1)

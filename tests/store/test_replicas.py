@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from kraftbot.demo.process import ServerProcess
+from kraftbot.errors import Unavailable
 from kraftbot.service import membership
 from kraftbot.store import leases
 from kraftbot.store.blobs import log_of
@@ -140,6 +141,16 @@ async def test_a_database_that_crashes_delays_work_and_loses_nothing(idle_bot, u
     await asyncio.to_thread(postgres.start)
     await idle_bot.github.until(lambda: pull.check_state == "success", timeout=60)
     assert (len(pull.heads), len(pull.bot_comments)) == (2, 1)
+
+
+async def test_a_database_that_is_read_only_for_a_failover_is_an_outage(url):
+    db = Database(url)
+    await db.migrate()
+    await db.read(lambda c: c.exec_driver_sql("SET default_transaction_read_only = on"))
+    with pytest.raises(Unavailable):
+        await db.write(leases.stay_alive, "replica", 60)
+    await db.write(leases.stay_alive, "replica", 60)
+    await db.close()
 
 
 async def test_a_sqlite_installation_moves_over_whole(bot, other, url):

@@ -1,6 +1,6 @@
 """The bot's account: who it is, and whether it has the rights that it needs."""
 
-from kraftbot.errors import NotFound, Refused
+from kraftbot.errors import NotFound, Refused, Unauthorized
 from kraftbot.forges.gitea import wire
 from kraftbot.forges.gitea.client import Client
 from kraftbot.forges.gitea.permissions import Permissions, not_an_admin
@@ -28,7 +28,7 @@ class Account:
             await self._client.read("/repos/issues/search", limit=1)
         except NotFound:
             return [f"there is no Gitea or Forgejo at {self._client.site}"]
-        except Refused as refusal:
+        except (Refused, Unauthorized) as refusal:
             return [f"the token must be valid and have the scopes {_SCOPES} ({refusal})"]
         if not repos:
             return [f"the account {login} has not been added to any repository"]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from yarl import URL
 
-from kraftbot.errors import NotFound, Unavailable
+from kraftbot.errors import NotFound, Unauthorized, Unavailable
 from kraftbot.forges.transport import Transport, retried, same_origin
 from kraftbot.forges.wire import M, Numbered, Rejected, parse, parse_list
 
@@ -42,6 +42,8 @@ class _Answer:
         # A proxy in between answers with a page.
         with contextlib.suppress(Unavailable, KeyError, TypeError):
             said = str(self.data()["message"] or said)
+        if self.status == 401:
+            return Unauthorized(said)
         return NotFound(said) if self.status == 404 else Rejected(self.status, said)
 
 

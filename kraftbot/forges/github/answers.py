@@ -8,7 +8,7 @@ from typing import Any
 
 from gidgethub.sansio import decipher_response
 
-from kraftbot.errors import NotFound, Unavailable
+from kraftbot.errors import NotFound, Unauthorized, Unavailable
 from kraftbot.forges.wire import Rejected
 
 
@@ -49,6 +49,8 @@ class Answer:
     def error(self) -> Exception:
         if self.status >= 500 or self.status == 408:
             return Unavailable(f"GitHub answered {self.status}")
+        if self.status == 401:
+            return Unauthorized(self.message)
         if self.status in (404, 410):
             return NotFound(self.message)
         needed = self.headers.get("x-accepted-github-permissions")

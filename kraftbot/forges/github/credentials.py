@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import jwt
 from gidgethub.apps import get_jwt
 
-from kraftbot.errors import NotFound, Refused
+from kraftbot.errors import NotFound, Unauthorized
 from kraftbot.forges.github import wire
 from kraftbot.forges.github.client import Client
 from kraftbot.forges.memory import Cache, Locks
@@ -59,7 +59,9 @@ class AppKey:
                 app_id=self._app_id, private_key=self._private_key, expiration=_JWT_LIFETIME
             )
         except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
-            raise Refused("the GitHub App's key is not an RSA private key in PEM form") from None
+            raise Unauthorized(
+                "the GitHub App's key is not an RSA private key in PEM form"
+            ) from None
 
 
 class Tokens:

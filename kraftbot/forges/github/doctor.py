@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 
 from kraftbot.diagnosis import Diagnosis
-from kraftbot.errors import Refused, Unavailable
+from kraftbot.errors import Refused, Unauthorized, Unavailable
 from kraftbot.forges.github import wire
 from kraftbot.forges.github.addresses import Addresses
 from kraftbot.forges.github.client import Client
@@ -52,7 +52,7 @@ async def examine(
         yield _installations(app, await client.all(_Installation, "/app/installations"))
         yield _hook(await client.get(_Hook, "/app/hook/config"), public_url)
         yield _deliveries(await _recent(client))
-    except Refused as refusal:
+    except (Refused, Unauthorized) as refusal:
         mend = (
             "KRAFT_GITHUB_APP_ID and KRAFT_GITHUB_PRIVATE_KEY_FILE must be of one App, "
             "and this machine's clock must be right."

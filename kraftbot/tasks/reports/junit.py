@@ -114,6 +114,8 @@ def _assertion(stated: str, traceback: list[str]) -> str:
     lines = plain_lines(stated)
     if stated.strip().lower() in _SAYS_NOTHING:
         lines = [line[1:] for line in traceback if line.startswith("E   ")] or traceback
+    if lines and "assert " in lines[0]:
+        lines = list(takewhile(str.strip, lines))
     # pytest's "+ where" lines hold addresses, and the detail has them anyway.
     gist = takewhile(
         lambda line: (
