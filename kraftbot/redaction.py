@@ -16,6 +16,7 @@ _SHAPES = re.compile(
     """,
     re.VERBOSE,
 )
+_STARTS = (*(f"gh{kind}_" for kind in "pousr"), "github_pat_", "sk-", "AIza", "AKIA", "-----BEGIN")
 # Anything shorter would mask ordinary words.
 _SHORTEST_SECRET = 8
 _secrets: set[str] = set()
@@ -35,4 +36,5 @@ def forget_secret(secret: str) -> None:
 def redact(text: str) -> str:
     for secret in tuple(_secrets):
         text = text.replace(secret, MASK)
-    return _SHAPES.sub(MASK, text)
+    # Looking for the beginnings first is many times quicker, and most text has none.
+    return _SHAPES.sub(MASK, text) if any(start in text for start in _STARTS) else text

@@ -15,7 +15,7 @@ from kraftbot.diagnosis import Diagnosis
 from kraftbot.errors import Unavailable
 from kraftbot.git.command import git as run_git
 from kraftbot.git.mirror import Author, Mirror, as_text
-from kraftbot.sandbox.choose import SandboxSettings, open_sandbox
+from kraftbot.sandbox.choose import open_sandbox
 from kraftbot.sandbox.protocol import Command, Limits, SandboxMissing, WorkspaceSpec
 from kraftbot.service import doorbell
 from kraftbot.service.settings import Settings
@@ -71,16 +71,7 @@ async def _run_a_task(settings: Settings, folder: Path) -> None:
     tree = as_text(await mirror.git("mktree")).strip()
     commit = await mirror.commit(tree, (), "Trial", Author("kraftbot", "doctor@localhost"))
     async with contextlib.AsyncExitStack() as stack:
-        opened = await open_sandbox(
-            SandboxSettings(
-                name=settings.sandbox,
-                root=folder / "sandbox",
-                hidden=settings.secret_paths,
-                allow=settings.network_allow,
-                worker_image=settings.worker_image,
-                cluster=settings.cluster,
-            )
-        )
+        opened = await open_sandbox(settings.for_sandbox(settings.sandbox, folder / "sandbox"))
         stack.push_async_callback(opened.close)
         stack.push_async_callback(opened.discard, folder.name)
         workspace = await opened.open(WorkspaceSpec(folder.name, mirror.path))

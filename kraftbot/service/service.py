@@ -14,7 +14,7 @@ from kraftbot.engine.effects import Effect
 from kraftbot.engine.item import Item
 from kraftbot.forges.protocol import Forge
 from kraftbot.git.mirror import Mirrors
-from kraftbot.sandbox.choose import SandboxName, SandboxSettings, open_sandbox
+from kraftbot.sandbox.choose import SandboxName, open_sandbox
 from kraftbot.service import doorbell, inbox, upkeep
 from kraftbot.service.context import Context, News
 from kraftbot.service.intake import Intake, repo_of
@@ -62,16 +62,7 @@ async def assemble(
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(doorbell.exclusively(folder))
         db, blobs = await stack.enter_async_context(open_store(settings))
-        sandbox = await open_sandbox(
-            SandboxSettings(
-                name=sandbox_name,
-                root=folder / "sandbox",
-                hidden=settings.secret_paths,
-                allow=settings.network_allow,
-                worker_image=settings.worker_image,
-                cluster=settings.cluster,
-            )
-        )
+        sandbox = await open_sandbox(settings.for_sandbox(sandbox_name, folder / "sandbox"))
         stack.push_async_callback(sandbox.close)
         workspaces = Workspaces(sandbox, folder / "setups")
         await workspaces.reconcile()

@@ -1,13 +1,16 @@
 """The environment variables that configure an installation."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from kraftbot.errors import Misconfiguration
 from kraftbot.sandbox.kubernetes.settings import ClusterSettings
+
+if TYPE_CHECKING:
+    from kraftbot.sandbox.choose import SandboxName, SandboxSettings
 
 
 def _words(value: Any) -> Any:
@@ -56,16 +59,20 @@ class Settings(BaseSettings):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         return home
 
-    @property
-    def secret_paths(self) -> list[Path]:
-        """What no task may see."""
-        files = filter(None, [self.github_private_key_file])
-        return [self.state, *(file.expanduser().resolve() for file in files)]
+    def for_sandbox(self, name: "SandboxName", root: Path) -> "SandboxSettings":
+        # Here, so that the commands which run no task do not load the sandboxes.
+        from kraftbot.sandbox.choose import SandboxSettings
 
-    @property
-    def cluster(self) -> ClusterSettings:
-        return ClusterSettings(
-            self.kubernetes_namespace, self.kubernetes_volume_gb, self.kubernetes_storage_class
+        key_files = filter(None, [self.github_private_key_file])
+        return SandboxSettings(
+            name=name,
+            root=root,
+            hidden=[self.state, *(file.expanduser().resolve() for file in key_files)],
+            allow=self.network_allow,
+            worker_image=self.worker_image,
+            cluster=ClusterSettings(
+                self.kubernetes_namespace, self.kubernetes_volume_gb, self.kubernetes_storage_class
+            ),
         )
 
     @property

@@ -30,6 +30,8 @@ class Blobs(Protocol):
 
     async def get(self, name: str, offset: int = 0, limit: int = -1) -> bytes | None: ...
 
+    async def size(self, name: str) -> int | None: ...
+
     def stream(self, name: str) -> AbstractAsyncContextManager[Callable[[bytes], object]]:
         """Write a blob anew, a piece at a time. It can be read while it grows."""
 
@@ -46,6 +48,12 @@ class FolderBlobs:
 
     async def get(self, name: str, offset: int = 0, limit: int = -1) -> bytes | None:
         return await asyncio.to_thread(self._get, self._root / name, offset, limit)
+
+    async def size(self, name: str) -> int | None:
+        try:
+            return (self._root / name).stat().st_size
+        except FileNotFoundError:
+            return None
 
     @contextlib.asynccontextmanager
     async def stream(self, name: str) -> AsyncIterator[Callable[[bytes], object]]:

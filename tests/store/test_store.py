@@ -126,5 +126,10 @@ async def test_blobs(store):
     ]
     assert await blobs.get("logs/large", 2**20 - 3, 6) == large[2**20 - 3 : 2**20 + 3]
     assert await blobs.get("logs/live", 99) == b""
+    assert [await blobs.size(f"logs/{name}") for name in ("a", "none", "large")] == [
+        0,
+        None,
+        len(large),
+    ]
     await blobs.expire("logs", 2**40, keep=lambda name: name == "logs/live")
     assert [await blobs.get(f"logs/{name}") for name in ("large", "live")] == [None, b"one two"]

@@ -28,19 +28,8 @@ async def read(blobs: Blobs, session: str, start: int, *, growing: bool) -> Exce
 
 
 async def read_tail(blobs: Blobs, session: str, length: int, *, growing: bool) -> Excerpt:
-    start = max(0, await _size(blobs, log_of(session)) - length)
+    start = max(0, (await blobs.size(log_of(session)) or 0) - length)
     return await read(blobs, session, start, growing=growing)
-
-
-async def _size(blobs: Blobs, name: str) -> int:
-    """To within a margin, by bisection: a blob does not tell its size."""
-    low, high = 0, _MARGIN
-    while await blobs.get(name, high, 1):
-        low, high = high, 4 * high
-    while high - low > _MARGIN:
-        middle = (low + high) // 2
-        low, high = (middle, high) if await blobs.get(name, middle, 1) else (low, middle)
-    return low + len(await blobs.get(name, low, _MARGIN) or b"")
 
 
 def _cut(data: bytes, offset: int, wanted: int, growing: bool) -> Excerpt:
