@@ -1,0 +1,1 @@
+"""Benchmarks. `script/bench` runs them, and docs/performance.md has their figures."""

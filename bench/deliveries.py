@@ -1,0 +1,81 @@
+"""Signed deliveries a second, beside Probot and PR-Agent, which store nothing."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from statistics import median
+
+from sqlalchemy import Connection, func, select
+
+from bench import peers, workload
+from bench.bot import Bot, installed
+from bench.figures import Row, interleaved
+from bench.flood import Flood, Flooded, labelled
+from kraftbot.store.schema import deliveries
+
+_ROUNDS = 3
+_PULLS = 20
+_RUNNING = 4
+
+
+async def flood_of_labels(bot: Bot) -> Flood:
+    """About pull requests that the bot serves, so that it has to act on what it is sent."""
+    repo = await bot.repo(workload.loop(cycles=0))
+    await bot.run_items(repo, _PULLS)
+    payloads = list(map(labelled, repo.pulls.values()))
+    return Flood(bot.home.parent, payloads, bot.github.deliveries.secret)
+
+
+async def stored(bot: Bot, flood: Flood) -> Flooded:
+    """Flood the bot, check that it kept all that it acknowledged, and let it catch up."""
+    assert bot.github.webhook_url
+    before = await bot.db.read(_count)
+    flooded = await flood.at(bot.github.webhook_url)
+    if await bot.db.read(_count) - before < flooded.answered:
+        raise RuntimeError("A delivery was acknowledged and not stored.")
+    await bot.settle()
+    return flooded
+
+
+async def measure() -> AsyncIterator[Row]:
+    async with (
+        installed() as bot,
+        bot.serving(),
+        peers.probot(bot.github) as probot,
+        peers.pr_agent(bot.github) as pr_agent,
+    ):
+        flood = await flood_of_labels(bot)
+        alone = partial(stored, bot, flood)
+        ours, busy, theirs = await interleaved(
+            _ROUNDS, alone, partial(_among_items, bot, flood), partial(flood.at, probot)
+        )
+        slow = await flood.at(pr_agent)
+    yield Row("Deliveries", _rate(ours), "/s", ("Probot", _rate(theirs)), at_least=1.25)
+    yield Row("The same", _rate(ours), "/s", ("PR-Agent", slow.rate), at_least=50)
+    yield Row("Their p99", _p99(ours), "ms", ("Probot", _p99(theirs)), at_most=1)
+    among = f"Their p99 while {_RUNNING} items run cycles"
+    yield Row(among, _p99(busy), "ms", ("Probot", _p99(theirs)), at_most=1)
+
+
+async def _among_items(bot: Bot, flood: Flood) -> Flooded:
+    # Enough nodes to outlast the flood.
+    nodes = [workload.loop(workload.MOST_CYCLES) | {"id": "loop"}]
+    nodes += [workload.loop(cycles=0) | {"id": f"check{n}"} for n in range(20)]
+    repo = await bot.repo(*nodes)
+    running = asyncio.create_task(bot.run_items(repo, _RUNNING))
+    await bot.github.until(lambda: any(pull.check for pull in repo.pulls.values()))
+    flooded = await stored(bot, flood)
+    await running
+    return flooded
+
+
+def _count(db: Connection) -> int:
+    return db.execute(select(func.count()).select_from(deliveries)).scalar_one()
+
+
+def _rate(floods: Sequence[Flooded]) -> float:
+    return median(flood.rate for flood in floods)
+
+
+def _p99(floods: Sequence[Flooded]) -> float:
+    return median(flood.p99 for flood in floods)
