@@ -4,10 +4,14 @@ import asyncio
 import contextlib
 import os
 import signal
+import subprocess
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from kraftbot.git.blocking import uninterrupted
+from kraftbot.git.children import finished, read_all
 
 _INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "TMPDIR")
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTPS_PROXY", "NO_PROXY")
@@ -47,35 +51,43 @@ async def git(
 ) -> bytes:
     """Run git on `git_dir` and return what it printed. Cancelling kills it."""
     with _as_file(stdin) as source:
-        process = await asyncio.create_subprocess_exec(
-            "git",
-            *args,
+        process = subprocess.Popen(
+            ["git", *args],
             cwd=cwd,
             env={**_environment(config or {}), "GIT_DIR": str(git_dir), **(env or {})},
             stdin=source,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             start_new_session=True,
         )
-    try:
-        stdout, stderr = await process.communicate()
-    except asyncio.CancelledError:
-        # SIGTERM, so that git removes its lock files.
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGTERM)
-        await process.wait()
-        raise
-    code = await process.wait()
+    stdout, stderr, code = await _outcome(process)
     if code not in ok:
         raise GitError(args[0], code, stdout, stderr)
     return stdout
+
+
+async def _outcome(process: subprocess.Popen[bytes]) -> tuple[bytes, bytes, int]:
+    assert process.stdout
+    assert process.stderr
+    with process.stdout, process.stderr:
+        try:
+            stdout, stderr = await asyncio.gather(
+                read_all(process.stdout), read_all(process.stderr)
+            )
+            return stdout, stderr, await finished(process)
+        except asyncio.CancelledError:
+            # SIGTERM, so that git removes its lock files.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+            await uninterrupted(finished(process))
+            raise
 
 
 @contextlib.contextmanager
 def _as_file(data: bytes | None) -> Iterator[int]:
     """Not a pipe, since writing to one fails if git ends without reading it."""
     if not data:
-        yield asyncio.subprocess.DEVNULL
+        yield subprocess.DEVNULL
         return
     with tempfile.TemporaryFile() as file:
         file.write(data)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from kraftbot.errors import Unavailable
 from kraftbot.git.blocking import in_thread, uninterrupted
+from kraftbot.git.children import finished, readable
 from kraftbot.sandbox import processes
 from kraftbot.sandbox.control import Launcher
 from kraftbot.sandbox.mounts import INSIDE, Mount, task_mounts
@@ -173,7 +174,7 @@ class _Jail:
     async def exit_code(self) -> int | None:
         """None if the command never started."""
         assert self._process
-        if await processes.finished(self._process) < 0:
+        if await finished(self._process) < 0:
             raise Unavailable("bubblewrap was killed from outside.")
         os.set_blocking(self._status, False)
         with contextlib.suppress(BlockingIOError):
@@ -198,11 +199,11 @@ class _Jail:
         else:
             with contextlib.suppress(ProcessLookupError):
                 signal.pidfd_send_signal(self._first, signal.SIGKILL)
-            await processes.readable(self._first)
-        await processes.finished(self._process)
+            await readable(self._first)
+        await finished(self._process)
 
     async def _hear(self) -> bool:
-        await processes.readable(self._status)
+        await readable(self._status)
         more = os.read(self._status, 4096)
         self._said += more
         return bool(more)

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from kraftbot.errors import Unavailable
 from kraftbot.git.blocking import in_thread
+from kraftbot.git.children import readable
 from kraftbot.sandbox.environment import proxy_variables
 from kraftbot.sandbox.kit import KIT, build_kit, launcher_argv
 from kraftbot.sandbox.launcher import CONTROL
 from kraftbot.sandbox.mounts import PROXY, Mount
-from kraftbot.sandbox.processes import listed, readable
+from kraftbot.sandbox.processes import listed
 from kraftbot.sandbox.protocol import Exit
 from kraftbot.sandbox.runner import Job, Stdio, exited, not_started
 from kraftbot.sandbox.serving import Serve, serving

@@ -9,7 +9,8 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from kraftbot.git.blocking import in_thread, uninterrupted
-from kraftbot.sandbox.processes import MARK, end_marked, finished, mark, marked
+from kraftbot.git.children import finished
+from kraftbot.sandbox.processes import MARK, end_marked, mark, marked
 from kraftbot.sandbox.protocol import Exit, Paths
 from kraftbot.sandbox.runner import Folders, Job, Running, Stdio, View, exited, not_started
 from kraftbot.sandbox.serving import endpoint, serving

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import signal
-import subprocess
 import time
 from pathlib import Path
 from typing import Any
@@ -57,25 +56,3 @@ async def end(*tasks: asyncio.Future[Any]) -> None:
     for task in tasks:
         task.cancel()
     await uninterrupted(asyncio.gather(*tasks, return_exceptions=True))
-
-
-async def readable(fd: int) -> None:
-    loop, ready = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(fd, ready.set)
-    try:
-        await ready.wait()
-    finally:
-        loop.remove_reader(fd)
-
-
-async def finished(process: subprocess.Popen[bytes]) -> int:
-    """asyncio's own subprocesses cost a thread each, and uvloop's a full fork."""
-    if process.poll() is None and hasattr(os, "pidfd_open"):
-        fd = os.pidfd_open(process.pid)
-        try:
-            await readable(fd)
-        finally:
-            os.close(fd)
-    while (status := process.poll()) is None:
-        await asyncio.sleep(0.01)
-    return status

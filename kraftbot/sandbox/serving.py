@@ -5,7 +5,7 @@ import contextlib
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from kraftbot.sandbox.processes import readable
+from kraftbot.git.children import readable
 from kraftbot.sandbox.protocol import Handler
 
 # Each costs the server descriptors. Further connections wait in the task's own backlog.
