@@ -8,7 +8,10 @@ from kraftbot.engine.pulls import Repo
 from kraftbot.store import queue
 from kraftbot.store.database import Database
 from kraftbot.store.queue import Lane, Posting
-from webhooks.events import Delivery, Event
+from webhooks.events import Delivery, Event, PullChanged
+
+# A statement may have only so many parameters.
+_BATCH = 1_000
 
 
 def repo_of(event: Event) -> Repo:
@@ -24,11 +27,18 @@ def subject_of(event: Event) -> str:
     return repo.item_key(number) if number else repo.key
 
 
+def _payload(delivery: Delivery) -> str:
+    """Hints that only say "look again" are made alike, so that a run of them shares one look."""
+    event = delivery.event
+    if isinstance(event, PullChanged) and event.action == "other":
+        delivery = Delivery(id="hint", event=event.model_copy(update={"at": 0}))
+    return delivery.model_dump_json()
+
+
 class Intake:
     def __init__(self, db: Database, notice: Callable[[Sequence[Posting]], None]) -> None:
         self._db, self._notice = db, notice
-        self._batch: dict[str, Posting] = {}
-        self._waiting: list[asyncio.Future[None]] = []
+        self._waiting: list[tuple[str, Posting, asyncio.Future[None]]] = []
         self._writer: asyncio.Task[None] | None = None
 
     async def accept(self, delivery: Delivery) -> None:
@@ -36,23 +46,22 @@ class Intake:
         if delivery.event is None:
             return
         lane = Lane(subject_of(delivery.event), queue.INBOX)
-        posting = Posting(lane, delivery.model_dump_json(), time.time())
-        self._batch.setdefault(f"{delivery.event.repo.forge} {delivery.id}", posting)
+        posting = Posting(lane, _payload(delivery), time.time())
         stored = asyncio.get_running_loop().create_future()
-        self._waiting.append(stored)
+        self._waiting.append((f"{delivery.event.repo.forge} {delivery.id}", posting, stored))
         self._writer = self._writer or asyncio.create_task(self._write())
         await stored
 
     async def _write(self) -> None:
         while self._waiting:
-            batch, waiting = self._batch, self._waiting
-            self._batch, self._waiting = {}, []
+            waiting, self._waiting = self._waiting[:_BATCH], self._waiting[_BATCH:]
+            batch = {id: posting for id, posting, _ in waiting}
             failure = None
             try:
                 self._notice(await self._db.write(queue.receive, batch, time.time()))
             except Exception as error:
                 failure = error
-            for stored in (each for each in waiting if not each.cancelled()):
+            for stored in (each for *_, each in waiting if not each.cancelled()):
                 if failure:
                     stored.set_exception(failure)
                 else:

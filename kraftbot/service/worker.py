@@ -27,6 +27,7 @@ _LONGEST_DELAY = 30
 _MOST_FAULTS = 6
 _STORE_RETRY_SECONDS = 1
 _LAST_WORDS_SECONDS = 5
+_FLOOD_PAUSE_SECONDS = 1
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -123,12 +124,17 @@ class Worker:
     async def _drain(self, lane: Lane) -> None:
         structlog.contextvars.clear_contextvars()
         structlog.contextvars.bind_contextvars(item=lane.subject, lane=lane.name)
+        last = None
         try:
             while not self._stopping:
                 self._refilled.discard(lane)
                 entry, state = await self._insist(lambda: self.db.read(self._next_in, lane))
                 if entry and entry.due_at <= time.time():
                     await self._work(entry, state)
+                    if lane.name == queue.INBOX and entry.payload == last:
+                        # The same hint again and again must not use up the forge's rate limit.
+                        await asyncio.sleep(_FLOOD_PAUSE_SECONDS)
+                    last = entry.payload
                 elif lane not in self._refilled:
                     if entry:
                         self._wake_at(entry.due_at)

@@ -49,6 +49,13 @@ _CLEAR = delete(queue).where(*_IN_LANE)
 _HURRY = update(queue).where(*_IN_LANE).values(due_at=0)
 _FINISH = delete(queue).where(queue.c.id == bindparam("entry"))
 _ADD = insert(queue)
+_TWICE = (
+    select(queue.c.payload)
+    .where(queue.c.subject.in_(bindparam("subjects")), queue.c.lane == INBOX)
+    .where(queue.c.payload.in_(bindparam("payloads")))
+    .group_by(queue.c.payload)
+    .having(func.count() > 1)
+)
 
 
 def _naming(lane: Lane) -> dict[str, str]:
@@ -68,9 +75,17 @@ def receive(db: Connection, received: dict[str, Posting], now: float) -> list[Po
     """Queue the deliveries, by id, that have not been seen before."""
     statement = upsert(db, deliveries).on_conflict_do_nothing().returning(deliveries.c.id)
     fresh = set(db.scalars(statement, [{"id": id, "received_at": now} for id in received]))
-    postings = [posting for id, posting in received.items() if id in fresh]
+    postings = _not_waiting(db, [posting for id, posting in received.items() if id in fresh])
     add(db, postings)
     return postings
+
+
+def _not_waiting(db: Connection, postings: Sequence[Posting]) -> list[Posting]:
+    """Leave out what is in the inbox twice already: one of the two has surely not begun."""
+    distinct = {posting.payload: posting for posting in postings}
+    subjects = [posting.lane.subject for posting in distinct.values()]
+    waiting = set(db.scalars(_TWICE, {"subjects": subjects, "payloads": list(distinct)}))
+    return [posting for payload, posting in distinct.items() if payload not in waiting]
 
 
 def post(

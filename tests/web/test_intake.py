@@ -9,6 +9,7 @@ import pytest
 
 from kraftbot.demo.process import ServerProcess
 from kraftbot.errors import Misconfiguration
+from tests.support.chains import node, sh
 from webhooks.signature import sign
 
 PUSH = json.dumps(
@@ -76,3 +77,15 @@ async def test_health(bot):
 async def test_serve_will_not_start_unsafely(standin, tmp_path, settings, said):
     with pytest.raises(Misconfiguration, match=said):
         await ServerProcess(standin.environment | {"KRAFT_HOME": str(tmp_path)} | settings).start()
+
+
+async def test_a_run_of_hints_shares_its_looks_at_the_forge(bot):
+    repo = await bot.repo(node("check", sh("unit", "true")))
+    pull = await repo.open_pull({"a.txt": "x"})
+    await bot.settle()
+    before = len(bot.github.requests)
+    for number in range(50):
+        await pull.label(f"label {number}")
+    await bot.settle()
+    assert len((await bot.item(pull)).pull.labels) == 50
+    assert len(bot.github.requests) - before < 15
