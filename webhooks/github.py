@@ -150,4 +150,13 @@ _PAYLOADS: dict[str, type[payloads.Payload]] = {
     "push": payloads.PushPayload,
 }
 
+
+def is_never_used(event: str, action: str | None) -> bool:
+    """Known from its name alone. Most of these only echo what the bot itself wrote."""
+    if event == "pull_request":
+        return False
+    unused = ("edited", "deleted", "requested", "in_progress")
+    return event not in _PAYLOADS or action in unused or (event, action) == ("check_run", "created")
+
+
 receive = payloads.Reader("GitHub", _PAYLOADS).receive

@@ -50,7 +50,7 @@ async def _until_done(chore: Chore) -> None:
             await chore()
         except (Unavailable, OSError) as outage:
             log.warning("upkeep delayed", why=str(outage))
-            backoff = min(REDELIVER_EVERY, 2 ** min(tries, 10))
+            backoff = 2 ** min(tries, 5)
             await asyncio.sleep(getattr(outage, "retry_after", None) or backoff)
             continue
         except Exception:

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from kraftbot import redaction
-from kraftbot.errors import NotFound, Refused, Unauthorized
+from kraftbot.errors import NotFound, Refused, Unauthorized, Unavailable
 from kraftbot.forges.github import GitHub, credentials
 from kraftbot.forges.github.addresses import Addresses
 from kraftbot.forges.memory import Cache
@@ -145,6 +145,23 @@ async def test_missed_deliveries_are_asked_for_once_and_in_order(github, standin
     assert [event.body for event in await receiver.events()] == ["0", "1", "refused"]
     await github.forge.redeliver(since=0)
     assert await receiver.events() == []
+
+
+async def test_one_failed_redelivery_holds_up_no_other_and_edits_are_left(
+    github, standin, receiver
+):
+    pull = await github.repository.open_pull({"b": "b"})
+    await receiver.events()
+    standin.faults.drop_deliveries(3)
+    await pull.edit_comment(await pull.comment("first"), "edited")
+    await pull.comment("second")
+    await receiver.events()
+    standin.faults.fail(match="attempts")
+    with pytest.raises(Unavailable):
+        await github.forge.redeliver(since=0)
+    await github.forge.redeliver(since=0)
+    assert [event.body for event in await receiver.events()] == ["second", "first"]
+    assert sum(one.path.endswith("/attempts") for one in standin.requests) == 3
 
 
 @pytest.mark.parametrize(("status", "since"), [(400, 0), (413, 0), (503, 2**33)])

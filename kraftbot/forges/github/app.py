@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from urllib.parse import quote
 
-from kraftbot.errors import Refused
+from kraftbot.errors import Refused, Unavailable
 from kraftbot.forges.github import wire
 from kraftbot.forges.github.client import Client
 from kraftbot.forges.github.credentials import InstallationToken, Tokens
@@ -13,9 +13,11 @@ from kraftbot.forges.github.limits import Limits
 from kraftbot.forges.memory import Cache, Locks
 from kraftbot.forges.protocol import Identity
 from kraftbot.forges.wire import Numbered
+from webhooks.github import is_never_used
 
 # Our answers to a body that is malformed or too large, which it would be again.
 _HOPELESS = (400, 413)
+_FAILURES_THAT_MAKE_AN_OUTAGE = 5
 
 
 class App:
@@ -38,14 +40,27 @@ class App:
 
     async def redeliver(self, since: float) -> None:
         async with self._locks("redeliver"):
+            outage, in_a_row = None, 0
             for delivery in await self._missed(since):
-                # A redelivery takes a while to show in the history.
-                if self._asked_for.get(delivery):
-                    continue
-                # One that GitHub no longer has must not cost us the others.
-                with contextlib.suppress(Refused):
-                    await self._client.write("POST", f"/app/hook/deliveries/{delivery}/attempts")
-                self._asked_for.put(delivery, True)
+                try:
+                    await self._ask_again(delivery)
+                    in_a_row = 0
+                except Unavailable as error:
+                    # After a long outage there are thousands, and a stray 502 must not end them.
+                    outage, in_a_row = error, in_a_row + 1
+                    if error.retry_after is not None or in_a_row == _FAILURES_THAT_MAKE_AN_OUTAGE:
+                        break
+            if outage:
+                raise outage
+
+    async def _ask_again(self, delivery: int) -> None:
+        # A redelivery takes a while to show in the history.
+        if self._asked_for.get(delivery):
+            return
+        # One that GitHub no longer has must not cost us the others.
+        with contextlib.suppress(Refused):
+            await self._client.write("POST", f"/app/hook/deliveries/{delivery}/attempts")
+        self._asked_for.put(delivery, True)
 
     async def _missed(self, since: float) -> list[int]:
         """The latest attempt at each delivery that is worth another, oldest delivery first."""
@@ -54,7 +69,8 @@ class App:
         async for attempt in self._client.each(wire.Delivery, "/app/hook/deliveries"):
             if attempt.delivered_at < int(since):
                 break
-            attempts[attempt.guid].append(attempt)
+            if not is_never_used(attempt.event, attempt.action):
+                attempts[attempt.guid].append(attempt)
         missed = [tries for tries in attempts.values() if not any(map(_is_final, tries))]
         missed.sort(key=lambda tries: (tries[-1].delivered_at, tries[-1].id))
         return [tries[0].id for tries in missed]

@@ -34,6 +34,8 @@ class Token(Value):
 
 class Delivery(Numbered):
     guid: str
+    event: str
+    action: str | None = None
     delivered_at: Time
     status_code: int
 
