@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import sys
 from collections.abc import Coroutine, Iterator
 from typing import Annotated, Any, NoReturn, TypeVar
 
@@ -54,6 +55,15 @@ def clear_errors() -> Iterator[None]:
         fail(str(error))
     except (Unavailable, PermissionError) as error:
         fail(str(error), 1)
+
+
+def import_logging() -> None:
+    """structlog loads Rich if it can, for tracebacks that we never ask for. That is 5 MiB."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        import structlog  # noqa: F401
+
+        del sys.modules["rich"]
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from kraftbot.cli import item, view
-from kraftbot.cli.common import Json, clear_errors, fail, print_json, say, wait_for
+from kraftbot.cli.common import Json, clear_errors, fail, import_logging, print_json, say, wait_for
 
 app = typer.Typer(
     help="Measure, repair and judge pull requests.",
@@ -42,6 +42,7 @@ def main(
 @app.command()
 def serve() -> None:
     """Run the service. It is configured by the KRAFT_* environment variables."""
+    import_logging()
     from kraftbot.service import logs
     from kraftbot.service.settings import load_settings
     from kraftbot.web.app import run_until_signalled

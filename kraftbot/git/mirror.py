@@ -132,6 +132,10 @@ class Mirror:
         rows = (row.partition("\t") for row in listing.split("\0")[:-1])
         return [TreeEntry(path, facts[:6], facts.rpartition(" ")[2]) for facts, _, path in rows]
 
+    async def paths(self, commit: str) -> list[str]:
+        listing = await self.recall("ls-tree", "-r", "-z", "--name-only", commit)
+        return as_text(listing).split("\0")[:-1]
+
     async def blobs(self, ids: Collection[str]) -> dict[str, bytes]:
         if not ids:
             return {}

@@ -1,5 +1,6 @@
 """Items and their events, and the transaction that moves an item on."""
 
+import functools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -54,7 +55,9 @@ def state_of(db: Connection, key: str) -> str | None:
     return state
 
 
+@functools.lru_cache(maxsize=32)
 def parse(state: str | None) -> Item | None:
+    """Each lane and transaction reads the same state. They share it: a transition copies first."""
     return Item.model_validate_json(state) if state else None
 
 

@@ -53,7 +53,7 @@ async def run(
         context = ReportContext(
             task=call.path,
             tree=workspace.paths(call.session).tree,
-            files={entry.path for entry in await step.mirror.entries(commit or step.job.commit)},
+            files=await step.mirror.paths(commit or step.job.commit),
             cwd=task.cwd,
             exited_nonzero=ran.exit.code != 0,
             severities=spec.severities,

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import signal
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
@@ -80,6 +81,8 @@ async def run_until_signalled(settings: Settings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with running(settings) as (service, url):
+        # What is loaded by now stays, and a full collection would stall the loop to walk it.
+        gc.freeze()
         log.info("listening", url=url, forges=list(service.context.forges))
         await stop.wait()
         log.info("draining", seconds=settings.drain_seconds)
