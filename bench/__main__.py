@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import AsyncIterator, Callable
 
-from bench import cycles, deliveries, large, reactions, startup, waiting
+from bench import cycles, deliveries, large, reactions, sizing, startup, waiting, wide
 from bench.figures import HEADING, Row
 
 BENCHMARKS: dict[str, Callable[[], AsyncIterator[Row]]] = {
@@ -19,6 +19,8 @@ BENCHMARKS: dict[str, Callable[[], AsyncIterator[Row]]] = {
     "reactions": reactions.latencies,
     "writes": reactions.writes,
     "waiting": waiting.measure,
+    "wide": wide.measure,
+    "sizing": sizing.measure,
 }
 
 

@@ -52,14 +52,14 @@ class Bot:
         await self.settle()
         return sent_at
 
-    async def settle(self) -> None:
+    async def settle(self, every: float = 0.1) -> None:
         async def is_quiet() -> bool:
             await self.github.deliveries.settled()
             return not await self.db.read(queue.depth, time.time())
 
         # Twice, since the last write to the forge may have caused a delivery.
-        await until(is_quiet, every=0.1)
-        await until(is_quiet, every=0.1)
+        await until(is_quiet, every)
+        await until(is_quiet, every)
 
     async def history(self, pull: PullRequest) -> list[Event]:
         return await self.db.read(items.history, key_of(pull))

@@ -1,6 +1,9 @@
 """A fix cycle's overhead, alone and in a crowd, beside Kraft's."""
 
 import contextlib
+import json
+import subprocess
+import timeit
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
 from statistics import median
@@ -8,7 +11,7 @@ from statistics import median
 from bench import peers, workload
 from bench.bot import installed
 from bench.figures import Row, interleaved
-from tests.support.docker import IMAGE, running_engine
+from tests.support.docker import IMAGE, Engine, running_engine
 
 CYCLES = 8
 _ROUNDS = 3
@@ -23,18 +26,18 @@ def cycle_time(runs: Sequence[Histories]) -> float:
 
 
 async def in_bubblewrap() -> AsyncIterator[Row]:
-    yield await _cycle("A fix cycle of three no-op tasks, in bubblewrap", at_most=0.1)
+    ours, kraft = await _cycle()
+    yield Row("A fix cycle of three no-op tasks, in bubblewrap", ours, "ms", kraft, at_most=0.1)
+    yield Row("The same", ours, "ms", ("three bare sandboxes", _floor(_bare_bubblewrap)))
 
 
 async def in_docker() -> AsyncIterator[Row]:
     with running_engine("docker") as engine:
-        yield await _cycle(
-            "The same in Docker",
-            at_most=0.5,
-            KRAFT_SANDBOX="docker",
-            KRAFT_WORKER_IMAGE=IMAGE,
-            DOCKER_HOST=engine.url,
-        )
+        settings = {"KRAFT_WORKER_IMAGE": IMAGE, "DOCKER_HOST": engine.url}
+        ours, kraft = await _cycle(KRAFT_SANDBOX="docker", **settings)
+        floor = _floor(partial(_bare_container, engine))
+    yield Row("A fix cycle in Docker", ours, "ms", kraft, at_most=0.5)
+    yield Row("The same", ours, "ms", ("three bare containers", floor))
 
 
 async def crowd() -> AsyncIterator[Row]:
@@ -45,10 +48,10 @@ async def crowd() -> AsyncIterator[Row]:
     yield Row(f"{_CROWD} three-cycle items at once", ours, "s", ("Kraft", theirs), at_most=0.5)
 
 
-async def _cycle(measure: str, at_most: float, **settings: str) -> Row:
+async def _cycle(**settings: str) -> tuple[float, tuple[str, float]]:
     async with _contenders(CYCLES, 1, **settings) as contenders:
         ours, theirs = map(cycle_time, await interleaved(_ROUNDS, *contenders))
-    return Row(measure, ours, "ms", ("Kraft", theirs), at_most=at_most)
+    return ours, ("Kraft", theirs)
 
 
 @contextlib.asynccontextmanager
@@ -66,3 +69,21 @@ async def _contenders(cycles: int, items: int, **settings: str) -> AsyncIterator
 def _span(run: Histories) -> float:
     ends = (at for item in run for type, at in item if type.endswith("item_completed"))
     return max(ends) - run[0][0][1]
+
+
+def _floor(start_one: Callable[[], None]) -> float:
+    return 3 * median(timeit.repeat(start_one, number=1, repeat=9))
+
+
+def _bare_bubblewrap() -> None:
+    isolation = ("--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev")
+    subprocess.run(["bwrap", *isolation, "true"], check=True)
+
+
+def _bare_container(engine: Engine) -> None:
+    config = json.dumps({"Image": IMAGE, "Cmd": ["true"], "HostConfig": {"NetworkMode": "none"}})
+    headers = {"Content-Type": "application/json"}
+    engine.request("POST", "/containers/create?name=bare", config, headers)
+    engine.request("POST", "/containers/bare/start")
+    engine.request("POST", "/containers/bare/wait")
+    engine.request("DELETE", "/containers/bare")

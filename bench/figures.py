@@ -22,9 +22,10 @@ class Row:
     at_most: float | None = None
     at_least: float | None = None
     """The bounds are on the ratio, or on our figure if there is nothing beside it."""
+    remark: str = ""
 
     def __str__(self) -> str:
-        cells = [self.measure, self._shown(self.ours), "", "", self._target()]
+        cells = [self.measure, self._shown(self.ours), "", "", self._target() + self.remark]
         if self.beside:
             name, theirs = self.beside
             cells[2:4] = f"{name}: {self._shown(theirs)}", _number(self.ours / theirs)

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,13 +32,15 @@ async def until(condition: Callable[[], Awaitable[object]], every: float = 0.05)
             await asyncio.sleep(every)
 
 
-async def run(*argv: str | Path, cwd: Path, env: Mapping[str, str] | None = None) -> str:
-    """What it printed, on both streams. It must succeed."""
+async def run(
+    *argv: str | Path, cwd: Path, env: Mapping[str, str] | None = None, ok: Collection[int] = (0,)
+) -> str:
+    """What it printed, on both streams."""
     process = await asyncio.create_subprocess_exec(
         *argv, cwd=cwd, env=_bare(cwd, env), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
     said = (await process.communicate())[0].decode(errors="replace")
-    if process.returncode:
+    if process.returncode not in ok:
         raise RuntimeError(f"{argv} exited with {process.returncode}:\n{said[-2000:]}")
     return said
 

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from functools import partial
 from statistics import median
 
@@ -51,14 +51,19 @@ async def fill(bot: Bot, count: int) -> None:
         await (await models[1].start_workflow()).finish()
         await bot.settle()
     for first, model in enumerate(models, start=len(models) + 1):
-        twins = [copy.copy(model) for _ in range(first, count + 1, 2)]
-        for index, twin in enumerate(twins):
-            twin.number = first + 2 * index
-            repo.pulls[twin.number] = twin
-        await bot.db.write(copy_item, model, twins)
+        await multiply(bot, model, range(first, count + 1, 2))
 
 
-def copy_item(db: Connection, model: PullRequest, twins: Sequence[PullRequest]) -> None:
+async def multiply(bot: Bot, model: PullRequest, numbers: Iterable[int]) -> None:
+    """Copy a pull request under these numbers, on the forge and in the database."""
+    twins = {number: copy.copy(model) for number in numbers}
+    for number, twin in twins.items():
+        twin.number = number
+    model.repo.pulls |= twins
+    await bot.db.write(_copy_item, model, list(twins.values()))
+
+
+def _copy_item(db: Connection, model: PullRequest, twins: Sequence[PullRequest]) -> None:
     """With its events, its alarm and its record of the conversation."""
     columns = schema.items.c.key, schema.queue.c.subject
     for key in (*columns, schema.events.c.item_key, schema.displays.c.item_key):
