@@ -30,8 +30,12 @@ async def measure(step: Step, call: Call, task: SubprocessTask, workspace: Works
         return outcome
     files = {finding.file for finding in outcome.findings if finding.file}
     changes = await diffs.line_changes(step.mirror, step.item.merge_base, step.job.commit, files)
-    own, inherited = split(outcome.findings, known, changes)
-    return subprocess.reported(own).but(inherited=inherited, flaky=outcome.flaky)
+    own, inherited = split(outcome.findings, known.sightings, changes)
+    judged = subprocess.reported(own)
+    if measured.code > known.code and not (own or outcome.flaky):
+        why = f"exited with {measured.code} where the base exits with {known.code}"
+        judged = subprocess.broken_off(call.path, why, ())
+    return judged.but(inherited=inherited, flaky=outcome.flaky)
 
 
 def split(

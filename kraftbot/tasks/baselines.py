@@ -3,8 +3,6 @@
 import hashlib
 from itertools import takewhile
 
-from pydantic import TypeAdapter
-
 from kraftbot.chain.nodes import ExecNode
 from kraftbot.chain.stages import measuring
 from kraftbot.chain.tasks import SubprocessTask
@@ -14,11 +12,16 @@ from kraftbot.sandbox.protocol import Workspace
 from kraftbot.tasks import setup, subprocess
 from kraftbot.tasks.step import Step
 from kraftbot.tasks.subprocess import Measured
+from kraftbot.values import Value
 
 Sighting = tuple[str, int | None]
 """A finding's tag and line."""
 
-_SIGHTINGS = TypeAdapter(list[Sighting])
+
+class Baseline(Value):
+    sightings: list[Sighting]
+    code: int
+    """How the task exited."""
 
 
 async def with_retries(
@@ -39,20 +42,20 @@ async def with_retries(
     recovered = first.report.failed - failing
     steady = tuple(finding for finding in first.report.findings if finding.tag not in recovered)
     flaky = tuple(finding for finding in first.report.findings if finding.tag in recovered)
-    return Measured(subprocess.reported(steady).but(flaky=flaky), first.report)
+    return Measured(subprocess.reported(steady).but(flaky=flaky), first.report, first.code)
 
 
-async def on_the_base(step: Step, call: Call, task: SubprocessTask) -> list[Sighting] | None:
+async def on_the_base(step: Step, call: Call, task: SubprocessTask) -> Baseline | None:
     """What the task reports on the merge base, or None if it cannot run there."""
     item, builds = step.item, _builds(step, call)
     facts = (item.pull.repo.key, item.merge_base, setup.recipe(step), builds, call.path, task)
     name = f"baselines/{hashlib.sha256(repr(facts).encode()).hexdigest()}.json"
     if cached := await step.blobs.get(name):
-        return _SIGHTINGS.validate_json(cached)
+        return Baseline.model_validate_json(cached)
     async with setup.on_the_base(step) as base:
         # Another pull request may have measured it while this one waited for its turn.
         if cached := await step.blobs.get(name):
-            return _SIGHTINGS.validate_json(cached)
+            return Baseline.model_validate_json(cached)
         if base is None or not await _build(step, call, builds, base):
             return None
         there = call.but(session=f"{call.session}-base")
@@ -61,8 +64,9 @@ async def on_the_base(step: Step, call: Call, task: SubprocessTask) -> list[Sigh
         if measured.report is None:
             return None
         sightings = [(finding.tag, finding.line) for finding in measured.outcome.findings]
-        await step.blobs.put(name, _SIGHTINGS.dump_json(sightings))
-        return sightings
+        baseline = Baseline(sightings=sightings, code=measured.code)
+        await step.blobs.put(name, baseline.model_dump_json().encode())
+        return baseline
 
 
 def _builds(step: Step, call: Call) -> dict[str, SubprocessTask]:

@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 import posixpath
+import re
 from dataclasses import dataclass, replace
 
 from kraftbot.chain.tasks import Report as ReportSpec
 from kraftbot.chain.tasks import SubprocessTask
 from kraftbot.engine.effects import Call
-from kraftbot.engine.findings import Finding
+from kraftbot.engine.findings import Finding, new_finding
 from kraftbot.engine.outcomes import Outcome
 from kraftbot.sandbox.protocol import MIB, Command, Ending, UnsafePath, Workspace
 from kraftbot.tasks import sessions
@@ -18,6 +19,13 @@ from kraftbot.tasks.step import Step
 _REPORT_LIMIT = 64 * MIB
 # From here up, an exit code is the shell's or a signal's, and not the tool's own.
 _FIRST_CRASH_CODE = 126
+# How pytest and mypy say so. Were such a run excused for the base's sake, it would hide the rest.
+_STOPPED_EARLY = re.compile(
+    r"^!+ (stopping after|Interrupted|KeyboardInterrupt|_pytest.outcomes.Exit)"
+    r"|errors prevented further checking\)$",
+    re.MULTILINE,
+)
+_CLOSING_WORDS = 4_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class Measured:
     outcome: Outcome
     report: Report | None = None
     """Only if the report alone decided the outcome."""
+    code: int = 0
 
 
 async def run(
@@ -62,7 +71,7 @@ async def run(
     outcome = await sessions.explained(
         measured.outcome, call.path, sessions.describe(command), ran.log
     )
-    return Measured(outcome, measured.report)
+    return Measured(outcome, measured.report, ran.exit.code or 0)
 
 
 def _report_path(task: SubprocessTask, path: str) -> str:
@@ -95,7 +104,16 @@ async def _with_report(
         return Measured(outcome.but(status=status, findings=outcome.findings + report.findings))
     if not 0 <= code < _FIRST_CRASH_CODE:
         return Measured(outcome)
+    if code and _STOPPED_EARLY.search(ran.log[-_CLOSING_WORDS:]):
+        return Measured(broken_off(context.task, f"stopped early, with {code}", report.findings))
     return Measured(reported(report.findings), report)
+
+
+def broken_off(path: str, why: str, findings: tuple[Finding, ...]) -> Outcome:
+    """What it did not get to may be worse than what it reported, so the task has failed."""
+    message = f"{path} {why}, so it may not have checked everything."
+    failure = new_finding("critical", message, path, failure=True)
+    return Outcome(status="failed", why=why, findings=(failure, *findings), partial=True)
 
 
 def reported(findings: tuple[Finding, ...]) -> Outcome:

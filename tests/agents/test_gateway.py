@@ -229,3 +229,44 @@ async def test_an_answer_that_breaks_off_counts_tokens_but_no_cost(open_task, pr
     assert not task.gateway.shut.is_set()
     assert task.meter.used.tokens > 1000
     assert task.meter.used.cost_usd is None
+
+
+async def test_a_question_is_charged_even_if_the_task_ends_before_its_answer(
+    open_task, provider_that
+):
+    asked = asyncio.Event()
+
+    async def silent(request):
+        asked.set()
+        await asyncio.sleep(2)
+
+    task = await open_task(url=await provider_that(silent))
+    asking = asyncio.create_task(task.status(system="x" * 4_000))
+    await asked.wait()
+    await open_task.exits.__aexit__(asyncio.CancelledError, asyncio.CancelledError(), None)
+    await asyncio.gather(asking, return_exceptions=True)
+    assert task.meter.used.tokens >= 1_000
+
+
+async def test_a_compaction_is_counted(open_task, provider_that):
+    last = {"input_tokens": 30, "output_tokens": 3}
+
+    async def compacts(request):
+        return web.json_response({"usage": last | {"iterations": [{"input_tokens": 9_000}, last]}})
+
+    task = await open_task(url=await provider_that(compacts))
+    assert (await task.status(), task.meter.used.tokens) == (200, 9_033)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"web_search_options": {"url": "data:"}},
+        {"input": [{"file": {"file_data": "https://example.com/a"}}]},
+        {"models": ["m:online"]},
+        {"previous_response_id": "r"},
+        {"input": [{"type": "item_reference", "id": "i"}]},
+    ],
+)
+async def test_roundabout_ways_to_reach_out_are_refused(open_task, body):
+    assert await (await open_task("openai")).status(**body) == 400

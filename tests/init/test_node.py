@@ -35,7 +35,10 @@ def test_the_lock_file_names_the_manager(scratch, files, words):
         ({"test": "npm run lint && npm run unit", "lint": "x", "unit": "vitest run"}, VITEST),
         ({"test": "run-s 't:*'", "t:a": "c8 --100 node --test test/*.js"}, f"{NODE} test/*.js"),
         ({"test": "cross-env TZ=UTC mocha -R spec 'a b/*.js'"}, f"TZ=UTC {MOCHA} 'a b/*.js'"),
-        ({"pretest": "yarn build", "build": "tsc", "test": "mocha out"}, f"tsc\n{MOCHA} out"),
+        (
+            {"pretest": "yarn build", "build": "tsc", "test": "mocha out"},
+            f"tsc || true\n{MOCHA} out",
+        ),
         ({"test": "tape test/*.js"}, f"{NODE} test/*.js"),
         ({"test": "npm test && node test.js"}, "npm test"),
         ({"test": 'echo "Error: no test specified" && exit 1'}, MOCHA),

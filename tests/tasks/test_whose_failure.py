@@ -1,5 +1,7 @@
 """Each reported failure is this change's, already on the base, or flaky."""
 
+import pytest
+
 from tests.support.bot import summary_of
 from tests.support.chains import node, sh
 from tests.tasks.tools import labels, lint, passes_on_run, roles, side_runs, unit
@@ -113,3 +115,17 @@ async def test_a_missing_stale_or_broken_report_or_a_crash_fails_its_task(bot):
     assert "is not valid" in ended["check.main.broken"]["why"]
     assert ended["check.main.crashed"]["why"] == "exited with 139"
     assert "The base branch could not be measured" in summary_of(pull)
+
+
+@pytest.mark.parametrize(
+    ("script", "why"),
+    [
+        ("[ -e new ] && exit 2; exit 1", "exited with 2 where the base exits with 1"),
+        ("echo '!!!! stopping after 1 failures !!!!' >&2; exit 1", "stopped early"),
+    ],
+)
+async def test_a_run_that_broke_off_is_not_excused_by_the_bases_finding(bot, script, why):
+    tool = sh("lint", f"echo 'README.md:1: old'; {script}", report={"format": "text"})
+    pull = await (await bot.repo(node("check", tool))).open_pull({"new": ""})
+    await bot.settle()
+    assert why in (await bot.item(pull)).reason

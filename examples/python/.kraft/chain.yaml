@@ -26,7 +26,7 @@ nodes:
             report: {format: text}
           - id: pytest
             kind: subprocess
-            command: python -m pytest -q --continue-on-collection-errors --junitxml=pytest.xml
+            command: python -m pytest -q --maxfail=0 --continue-on-collection-errors --junitxml=pytest.xml
             report: {format: junit, path: pytest.xml}
       # A failed test keeps this step from running, so no model reads code that does not work.
       - id: review

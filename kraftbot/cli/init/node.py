@@ -145,7 +145,9 @@ def _runner(words: Words, builds: list[Words]) -> Check | None:
             # Or else a test file that cannot be loaded is missing from the report.
             variables.append("JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true")
         run = [*variables, program, *first.split(), reporting, *kept]
-        return Check(program, "\n".join(map(" ".join, [*builds, run])), "junit", "junit.xml")
+        # tsc writes its output despite type errors, which are the tsc task's to report.
+        first_built = [[*each, "||", "true"] if each[0] == "tsc" else each for each in builds]
+        return Check(program, "\n".join(map(" ".join, [*first_built, run])), "junit", "junit.xml")
     return None
 
 

@@ -75,7 +75,7 @@ def _formats_with_ruff(project: Project) -> bool:
 
 def _tests(project: Project) -> list[Check]:
     """pytest runs unittest's tests as well, and unittest writes no report."""
-    run = "python -m pytest -q --continue-on-collection-errors --junitxml=pytest.xml"
+    run = "python -m pytest -q --maxfail=0 --continue-on-collection-errors --junitxml=pytest.xml"
     if not project.find("test_*.py", "*_test.py") and "python_files" not in _pytest(project):
         if not project.find("test*.py"):
             return []

@@ -98,7 +98,7 @@ class Gateway:
             if budget := await self._meter.exhausted():
                 self._note(Trouble(troubles.spent(budget), final=True))
             self._refuse_if_shut()
-            answer = await self._upstream.ask(question)
+            answer = await self._ask(question)
             if isinstance(answer, Failure):
                 self._note(answer.trouble)
                 self._refuse_if_shut()
@@ -109,6 +109,14 @@ class Gateway:
             return refusal.answer
         async with answer:
             return await self._relay(request, question, answer)
+
+    async def _ask(self, question: Question) -> aiohttp.ClientResponse | Failure:
+        try:
+            return await self._upstream.ask(question)
+        except asyncio.CancelledError:
+            # The provider has the question, and charges for it whether or not we wait.
+            self._charge(question, Usage())
+            raise
 
     async def _read(self, request: web.BaseRequest) -> Question:
         try:

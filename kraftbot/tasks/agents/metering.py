@@ -43,7 +43,10 @@ def with_cache(prompt: int, output: int, read: int, written: int = 0) -> Usage:
 
 def _anthropic(event: Json) -> Usage:
     usage = event.get("usage") or dig(event, "message", "usage")
-    return Usage(**{key: count(usage, key) for key in Usage.model_fields if key != "cost_usd"})
+    # Work such as compaction is counted among the iterations, and not in the totals.
+    parts = parts if isinstance(parts := dig(usage, "iterations"), list) else []
+    keys = (key for key, _ in _tokens(Usage()))
+    return Usage(**{key: max(count(usage, key), sum(count(p, key) for p in parts)) for key in keys})
 
 
 def _openai(event: Json) -> Usage:

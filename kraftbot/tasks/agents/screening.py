@@ -40,8 +40,8 @@ _RULES: dict[ProviderName, _Rules] = {
         routes=r"/v1/(responses(/compact)?|chat/completions)",
         is_local=_of_kind("function|custom|namespace|local_shell|apply_patch|tool_search"),
         remote_keys=(
-            *("websearchoptions", "plugins", "prompt", "conversation"),
-            *("url", "imageurl", "fileurl", "fileid"),
+            *("websearchoptions", "plugins", "prompt", "conversation", "previousresponseid"),
+            *("url", "imageurl", "fileurl", "fileid", "filedata", "models"),
         ),
         opaque_keys=("parameters", "schema", "arguments"),
     ),
@@ -76,8 +76,14 @@ def _reaching_out(rules: _Rules, part: Any) -> Iterator[str]:
     """At any depth, since tools can also be added in the middle of a conversation."""
     for node in _objects(part):
         for key, value in node.items():
-            if key in rules.remote_keys and value not in (None, [], "") and not _is_inline(value):
+            if (
+                key in rules.remote_keys
+                and value not in (None, [], "")
+                and not _is_inline(key, value)
+            ):
                 yield key
+            if (key, value) == ("type", "item_reference"):
+                yield value
             if key in ("tools", "tool"):
                 remote = (tool for tool in _objects(value) if not rules.is_local(tool))
                 yield from (str(tool.get("type") or ", ".join(tool)) for tool in remote)
@@ -101,6 +107,8 @@ def _plain(key: str) -> str:
     return key.casefold().replace("_", "")
 
 
-def _is_inline(value: Any) -> bool:
+def _is_inline(key: str, value: Any) -> bool:
+    if not (key.endswith("url") or (key == "filedata" and isinstance(value, str))):
+        return False
     url = value.get("url") if isinstance(value, dict) else value
     return isinstance(url, str) and url.startswith("data:")

@@ -47,9 +47,9 @@ def of_answer(
 ) -> Trouble | None:
     """The provider's own words are left out: they may quote a part of the key."""
     key = access.key_setting
-    if status == 401 or _BAD_KEY.search(text):
+    if status == 401 or (status == 400 and _BAD_KEY.search(text)):
         return _misconfigured(f"had its key refused by the provider: check {key}", final=True)
-    if status == 402 or _NO_CREDIT.search(text):
+    if status == 402 or (status in (400, 429) and _NO_CREDIT.search(text)):
         return _misconfigured(f"was refused: the account of {key} has no credit", final=True)
     if status == 403:
         return _misconfigured(f"was refused: {key} may not use '{model}'", final=False)

@@ -17,6 +17,7 @@ _LISTED = re.compile(
     )?(?P<path>[^:]+?)(?::.*|\ Imports\ are\ .*)?""",
     re.VERBOSE | re.IGNORECASE,
 )
+_UNREADABLE = re.compile(r"^(\[error\]|error: (cannot format|failed to parse))", re.IGNORECASE)
 _FILE_NAME = re.compile(r"\S+\.\w+")
 
 
@@ -29,7 +30,8 @@ def read_files(data: bytes, paths: Paths) -> Iterator[Diagnostic]:
             listed[match["path"]] = line if match["lead"] else ""
     for path, line in listed.items():
         # gofmt lists files and still exits with 0, so the level cannot come from the exit code.
-        yield Diagnostic("The file is not formatted.", "error", path=path, detail=line)
+        fault = "cannot be parsed" if _UNREADABLE.search(line) else "is not formatted"
+        yield Diagnostic(f"The file {fault}.", "error", path=path, detail=line)
 
 
 def _is_unmistakable(match: re.Match[str]) -> bool:
