@@ -61,13 +61,13 @@ async def _tour(scale: int) -> tuple[_Tour, int]:
     async with installed(KRAFT_DASHBOARD_TOKEN=_TOKEN) as bot, bot.serving() as server:
         # So that no scene pays for what is loaded on first use.
         small = await bot.repo(workload.loop(cycles=1))
-        await bot.run_items(small, 1)
+        await bot.run_items(small, 2)
         await _fetch(server, "/")
         with stalls.watching(server.url) as longest_stall:
             tour = _Tour(bot, server, scale, longest_stall)
             pull = await _pull_requests(tour)
-            await _comments(tour, pull)
-            await waiting.multiply(bot, small.pulls[1], range(2, inputs.ITEMS * scale))
+            await _comments(tour, pull, small.pulls[1])
+            await waiting.multiply(bot, small.pulls[2], range(3, inputs.ITEMS * scale))
             await _pages(tour, pull)
         await _parts(tour, pull)
         await _commands(tour, pull)
@@ -98,20 +98,23 @@ async def _pull_requests(tour: _Tour) -> PullRequest:
     return repo.pulls[1]
 
 
-async def _comments(tour: _Tour, pull: PullRequest) -> None:
+async def _comments(tour: _Tour, pull: PullRequest, small: PullRequest) -> None:
     async def deliver() -> None:
         payload = labelled(pull)
         payload["commits"] = [payload["pull_request"]] * (tour.scale - 1)
         tour.bot.github.deliveries.send("pull_request", payload)
 
-    async def converse() -> None:
-        for _ in range(inputs.COMMANDS * tour.scale):
-            await pull.comment("/kraft help")
+    async def converse(on: PullRequest, commands: int) -> None:
+        for _ in range(commands):
+            await on.comment("/kraft help")
 
     await tour.react("A delivery", deliver())
     for name, text in inputs.comments(tour.scale).items():
         await tour.react(f"A comment of {name}", pull.comment(f"/kraft help\n\n{text}"))
-    await tour.react("Many commands at once", converse())
+    await tour.react("Many commands at once", converse(small, inputs.COMMANDS * tour.scale))
+    await tour.react(
+        f"{inputs.COMMANDS} commands among many findings", converse(pull, inputs.COMMANDS)
+    )
 
 
 async def _pages(tour: _Tour, pull: PullRequest) -> None:

@@ -59,6 +59,8 @@ class _Parsed:
 
 
 def read_comment(body: str, setting: Setting) -> list[Command]:
+    if not _may_be_for_us(body, setting):
+        return []
     parsed = _parse(body)
     return _typed_commands(parsed.own, setting) or _plain_words(parsed, setting)
 
@@ -81,6 +83,12 @@ def read_review(
 
 def own_words(body: str) -> str:
     return _words(_parse(body).own)
+
+
+def _may_be_for_us(body: str, setting: Setting) -> bool:
+    """Most comments are not, and parsing is slow."""
+    is_named = re.search(rf"/kraft|@{re.escape(setting.handle)}", body, re.IGNORECASE)
+    return bool(is_named or setting.finding_is_open or setting.question)
 
 
 @cache

@@ -1,5 +1,6 @@
 """From a delivery to news for the rules. A delivery is only a hint, so the forge is asked."""
 
+import asyncio
 import time
 from collections import defaultdict
 from dataclasses import dataclass
@@ -119,7 +120,9 @@ class _Reader:
         if await self._is_a_bot():
             return []
         display = await self._display(event.number, event.thread)
-        commands = reading.read_comment(event.body, await self._setting(display, event.thread))
+        setting = await self._setting(display, event.thread)
+        # On a thread, since anyone can write Markdown that takes a second to parse.
+        commands = await asyncio.to_thread(reading.read_comment, event.body, setting)
         if event.recovered:
             # Words that meant nothing when they were written must not come to mean something now.
             commands = [command for command in commands if not command.implied]
@@ -159,10 +162,13 @@ class _Reader:
             inline = [
                 f"{comment.path}{f':{comment.line}' if comment.line else ''}: {words}"
                 for comment in comments
-                if not comment.edited and (words := reading.own_words(comment.body))
+                if not comment.edited
+                and (words := await asyncio.to_thread(reading.own_words, comment.body))
             ]
         setting = await self._setting(Display(), None)
-        commands = reading.read_review(event.state, event.body, inline, setting, at_gate=at_gate)
+        commands = await asyncio.to_thread(
+            reading.read_review, event.state, event.body, inline, setting, at_gate=at_gate
+        )
         typed = any(not command.implied for command in commands)
         origin = Origin(
             f"review {event.review_id}",

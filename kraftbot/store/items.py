@@ -55,7 +55,7 @@ def state_of(db: Connection, key: str) -> str | None:
     return state
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=8)
 def parse(state: str | None) -> Item | None:
     """Each lane and transaction reads the same state. They share it: a transition copies first."""
     return Item.model_validate_json(state) if state else None
