@@ -1,6 +1,7 @@
 """One bare copy of each repository, which only the host ever writes to."""
 
 import asyncio
+import contextlib
 import hashlib
 import os
 import shutil
@@ -36,6 +37,11 @@ def remote_config(remote: Remote) -> dict[str, str]:
     return config
 
 
+def _local_name(ref: str) -> str:
+    """A name of our own, since `a` and `a/b` cannot both be refs."""
+    return f"refs/fetched/{hashlib.sha256(ref.encode()).hexdigest()[:24]}"
+
+
 @dataclass(frozen=True)
 class Author:
     name: str
@@ -59,6 +65,7 @@ class Mirror:
         self.path = path
         self._answers = OrderedDict() if answers is None else answers
         self._writing = asyncio.Lock()
+        self._to_fetch: dict[object, Sequence[str]] = {}
         self._is_sound = False
 
     async def git(self, *args: str, **options: Any) -> bytes:
@@ -81,20 +88,37 @@ class Mirror:
 
     async def fetch(self, remote: Remote, refs: Sequence[str]) -> list[str]:
         """Bring these refs up to date, and return the commit of each."""
-        # Under names of our own, since `a` and `a/b` cannot both be refs.
-        local = [f"refs/fetched/{hashlib.sha256(ref.encode()).hexdigest()[:24]}" for ref in refs]
-        refspecs = dict.fromkeys(f"+{ref}:{name}" for ref, name in zip(refs, local, strict=True))
+        ticket = object()
+        self._to_fetch[ticket] = refs
+        try:
+            async with self._writing:
+                if ticket in self._to_fetch and len(self._to_fetch) > 1:
+                    await self._fetch_for_all(remote)
+                if ticket in self._to_fetch:
+                    await self._fetch(remote, refs)
+                return (await self._line("rev-parse", *map(_local_name, refs))).split()
+        finally:
+            self._to_fetch.pop(ticket, None)
+
+    async def _fetch_for_all(self, remote: Remote) -> None:
+        """Callers who wait share one fetch. If it fails, each tries with their own refs."""
+        waiting = dict(self._to_fetch)
+        with contextlib.suppress(Unavailable):
+            await self._fetch(remote, [ref for refs in waiting.values() for ref in refs])
+            for ticket in waiting:
+                self._to_fetch.pop(ticket, None)
+
+    async def _fetch(self, remote: Remote, refs: Sequence[str]) -> None:
+        refspecs = dict.fromkeys(f"+{ref}:{_local_name(ref)}" for ref in refs)
         quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance")
-        async with self._writing:
-            await self.make_sound()
-            try:
-                await self.git(
-                    "fetch", *quiet, "--", remote.url, *refspecs, config=remote_config(remote)
-                )
-            except GitError as error:
-                self._is_sound = False
-                raise Unavailable(f"the repository could not be fetched: {error.stderr}") from None
-            return (await self._line("rev-parse", *local)).split()
+        await self.make_sound()
+        try:
+            await self.git(
+                "fetch", *quiet, "--", remote.url, *refspecs, config=remote_config(remote)
+            )
+        except GitError as error:
+            self._is_sound = False
+            raise Unavailable(f"the repository could not be fetched: {error.stderr}") from None
 
     async def make_sound(self) -> None:
         if not self._is_sound:
