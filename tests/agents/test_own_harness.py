@@ -12,6 +12,8 @@ from tests.agents.rig import JUDGE, MEND, READ, REPAIRS, finished, reviews, run_
 from tests.support.bot import summary_of
 from tests.support.chains import finding, node, writes
 
+pytestmark = pytest.mark.slow
+
 DOLLAR_AN_ANSWER = {"toy": {"input": 1000, "output": 0}}
 
 

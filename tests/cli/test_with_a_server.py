@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.chains import gate, node, sh
 
+pytestmark = pytest.mark.slow
+
 
 async def kraftbot(bot, *args, **env):
     process = await asyncio.create_subprocess_exec(

@@ -57,6 +57,7 @@ def script_for(role, entries):
     return "\n".join([*lines, "esac"])
 
 
+@pytest.mark.slow
 @each_scenario
 async def test_in_a_sandbox(scenario, project):
     scripts = {

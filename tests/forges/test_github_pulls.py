@@ -53,6 +53,7 @@ async def test_another_repository_that_takes_the_name_is_not_mistaken_for_it(git
         await api.pull(1)
 
 
+@pytest.mark.slow
 async def test_two_hundred_pull_requests_are_listed(github):
     await asyncio.gather(*(github.repository.open_pull({f"f{n}": "x"}) for n in range(201)))
     assert [pull.number for pull in await github.api.open_pulls()] == list(range(1, 202))

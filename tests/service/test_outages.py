@@ -15,6 +15,8 @@ from kraftbot.store import queue, schema
 from tests.support.bot import key_of, notes_of
 from tests.support.chains import LINT, MEND, gate, node, sh
 
+pytestmark = pytest.mark.slow
+
 CHECK = node("check", LINT, repair=MEND)
 DAY = 86_400
 
