@@ -7,6 +7,9 @@ images:
   - name: kraftbot-server
     newName: registry.example/kraftbot-server
     newTag: 0.1.0
+  - name: kraftbot-worker
+    newName: registry.example/kraftbot-worker
+    newTag: 0.1.0
 
 configMapGenerator:
   - name: settings

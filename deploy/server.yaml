@@ -39,6 +39,13 @@ spec:
           volumeMounts:
             - {name: state, mountPath: /state}
             - {name: policy, mountPath: /policy}
+        # The server lends agent CLIs to tasks, and its own image has none.
+        - name: agents
+          image: kraftbot-worker
+          command: [cp, -R, /opt/agents/., /agents]
+          securityContext: *unprivileged
+          volumeMounts:
+            - {name: agents, mountPath: /agents}
       containers:
         - name: server
           image: kraftbot-server
@@ -65,11 +72,13 @@ spec:
           volumeMounts:
             - {name: state, mountPath: /state}
             - {name: tmp, mountPath: /tmp}
+            - {name: agents, mountPath: /opt/agents, readOnly: true}
             - {name: keys, mountPath: /keys, readOnly: true}
       volumes:
         # Mirrors and caches, which a new replica fetches again.
         - {name: state, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        - {name: agents, emptyDir: {}}
         - {name: policy, configMap: {name: policy}}
         - {name: keys, secret: {secretName: keys, optional: true, defaultMode: 0440}}
 ---

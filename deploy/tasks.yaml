@@ -1,5 +1,5 @@
-# No traffic at all, not even DNS: a task reaches the gateway through the server's exec stream.
-# This holds only if the cluster's network plugin enforces it.
+# No traffic, not even DNS: a task reaches the gateway through the server's exec stream.
+# This holds only if the cluster's network plugin enforces it, and not for a pod's own node.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
