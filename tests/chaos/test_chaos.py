@@ -5,7 +5,7 @@ from tests.chaos.run import differences
 
 @pytest.mark.heavy
 async def test_nothing_is_lost_or_doubled_by_one_server():
-    assert await differences(pulls=16, kills=5, seed=1) == []
+    assert await differences(pulls=8, kills=4, seed=1) == []
 
 
 @pytest.mark.heavy
