@@ -1,6 +1,5 @@
 """What `view` and `item` do to the store. It works the same whether or not a server runs."""
 
-import getpass
 import time
 from dataclasses import dataclass
 
@@ -87,7 +86,7 @@ async def command(id: str, verb: str, text: str) -> Obeyed:
     daily_usd = load_operator(settings.state).policy.budget.daily_usd
     async with open_store(settings) as (db, _):
         item = await _find(db, id)
-        said = Commands(f"{getpass.getuser()} (operator)", (Command(verb, text),))
+        said = Commands("the operator", (Command(verb, text),))
         applied = await db.write(items.apply, item.key, [said], time.time(), daily_usd)
         await db.write(dialects.notify)
     refusals = (event.payload["why"] for event in applied.events if event.type == "command_refused")

@@ -91,7 +91,9 @@ def test_a_run_goes_on_after_a_verb(project):
     assert "cannot be skipped" in project.cli("item", "skip", ID, code=1).stderr
     assert "--yes" in project.cli("item", "abandon", ID, code=2).stderr
     assert project.json("item", "approve", ID)["status"] == "active"
-    assert project.json("run")["id"] == ID
+    ran = project.json("run")
+    assert ran["id"] == ID
+    assert [e["by"] for e in ran["events"] if e["type"] == "gate_approved"] == ["the operator"]
 
 
 def test_a_stuck_nodes_commits_are_kept_as_a_patch(project):

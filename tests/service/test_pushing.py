@@ -9,6 +9,7 @@ import pytest
 from tests.support.bot import notes_of, summary_of
 from tests.support.chains import LINT, MEND, node, sh, writes
 
+pytestmark = pytest.mark.slow
 CHECK = node("check", LINT, repair=MEND)
 # The first repair stands still until the test removes the file.
 HELD_ONCE = f"""
