@@ -111,5 +111,6 @@ def _looks_different(before: Item, turn: Turn) -> bool:
     return (
         any(event.type not in _UNSEEN_ON_THE_FORGE for event in turn.events)
         or (before.reason != after.reason and not (before.wait and after.job))
+        or before.pull.state != after.pull.state
         or before.only_merge_remains() != after.only_merge_remains()
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kraftbot.engine.effects import Release, Reread
+from kraftbot.engine.effects import Publish, Release, Reread
 from kraftbot.engine.inputs import Arrival, PullSeen, PushRefused
 from kraftbot.engine.pulls import Person
 from tests.support.chains import node
@@ -125,7 +125,10 @@ def test_closing_abandons_and_reopening_starts_again():
 
 
 def test_merging_leaves_a_completed_item_completed():
-    assert Driver(looped()).play(DONE).change(state="merged").item.status == "completed"
+    run = Driver(looped()).play(DONE)
+    run.effects.clear()
+    assert run.change(state="merged").item.status == "completed"
+    assert Publish() in run.effects
 
 
 @pytest.mark.parametrize(
