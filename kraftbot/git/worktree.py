@@ -79,11 +79,16 @@ class Worktree:
         await self._match(self._checked_out())
         await in_thread(self._open_change)
 
+    async def changed_paths(self) -> list[str]:
+        """Those that `take_changes` would choose among."""
+        edited, added = await self._edited_and_added()
+        return sorted({*edited, *added})
+
     async def take_changes(self, refuse: Callable[[str], bool]) -> Taken:
         commit = self._checked_out()
-        edited = await self._index.edited()
-        added, message = await in_thread(lambda: (self._added(), self._message(commit)))
-        changed = {*edited, *await self._index.addable(added)}
+        edited, added = await self._edited_and_added()
+        message = await in_thread(self._message, commit)
+        changed = {*edited, *added}
         dropped = {path for path in changed if refuse(path)}
         await self._index.clear(dropped)
         await self._index.write_files(dropped.intersection(edited))
@@ -141,6 +146,10 @@ class Worktree:
         self.touch()
         await self._index.clear(await in_thread(self._added))
         self._changing.unlink()
+
+    async def _edited_and_added(self) -> tuple[list[str], list[str]]:
+        edited = await self._index.edited()
+        return edited, await self._index.addable(await in_thread(self._added))
 
     def _added(self) -> list[str]:
         # With no listing to compare with, every leftover would pass for new.

@@ -92,9 +92,9 @@ class LocalWorkspace:
             self._worktree.touch()
             await in_thread(nofollow.unlink, self._tree, path)
 
-    async def tasks_ended(self) -> None:
+    async def changed_paths(self) -> Sequence[str]:
         async with self._alone():
-            pass
+            return await self._worktree.changed_paths()
 
     async def end_tasks(self) -> None:
         await end(*self._tasks.values())

@@ -7,7 +7,6 @@ from typing import Any
 
 from kraftbot.git import nofollow
 from kraftbot.git.blocking import in_thread
-from kraftbot.git.worktree import Worktree
 from kraftbot.sandbox.caches import Caches, has_downloads
 from kraftbot.sandbox.kubernetes.keeper import CACHES
 from kraftbot.sandbox.kubernetes.keeper.objects import Objects
@@ -29,7 +28,7 @@ class KeptWorkspace:
         local = self._local = LocalWorkspace(self._folder, spec, self._runner, caches)
         Objects(link, self._mirror, parcels)
         link.offer(local.checkout, local.undo_edits, local.begin_change, local.read, local.remove)
-        link.offer(self.run, self.changed_paths, self.take_paths)
+        link.offer(self.run, local.changed_paths, self.take_paths)
         link.offer(self.use_cache, self.has_downloads)
 
     async def use_cache(self, cache: str | None, fills_cache: bool) -> None:
@@ -52,21 +51,10 @@ class KeptWorkspace:
         self._runner.expect(session, ticket, ports)
         return dataclasses.asdict(await self._local.run(session, command, output))
 
-    async def changed_paths(self) -> list[str]:
-        """The server's rule on paths cannot travel, so it sees them first and then chooses."""
-        await self._local.tasks_ended()
-        preview = _Preview(self._folder / "git", self._folder / "tree", self._mirror)
-        return await preview.changed_paths()
-
     async def take_paths(self, paths: list[str]) -> dict[str, Any]:
+        """The server's rule on paths cannot travel, so it chooses among `changed_paths`."""
         wanted = set(paths)
         return dataclasses.asdict(await self._local.take_changes(lambda path: path not in wanted))
-
-
-class _Preview(Worktree):
-    async def changed_paths(self) -> list[str]:
-        added = await self._index.addable(await in_thread(self._added))
-        return [*await self._index.edited(), *added]
 
 
 class _PassingCaches(Caches):
