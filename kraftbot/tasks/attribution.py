@@ -1,7 +1,7 @@
 """Whose failure each reported finding is: this change's, the base's, or a flaky test's."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from kraftbot.chain.tasks import SubprocessTask
 from kraftbot.engine.effects import Call
@@ -19,20 +19,21 @@ from kraftbot.tasks.step import Step
 async def measure(step: Step, call: Call, task: SubprocessTask, workspace: Workspace) -> Outcome:
     measured = await baselines.with_retries(step, call, task, workspace, step.job.commit)
     outcome = measured.outcome
-    crashed = task.report and outcome.partial
-    if not (task.baseline and outcome.findings and (measured.report or crashed)):
+    findings = measured.report.findings if measured.report else ()
+    crashed = task.report and outcome.partial and not measured.report
+    if not (task.baseline and (findings or crashed)):
         return outcome
     known = await baselines.on_the_base(step, call, task)
     if known is None:
         remark = "The base branch could not be measured, so every finding counts."
-        return outcome.but(remarks=(remark,))
+        return outcome.but(remarks=(*outcome.remarks, remark))
     if crashed:
         return outcome
-    files = {finding.file for finding in outcome.findings if finding.file}
+    files = {finding.file for finding in findings if finding.file}
     changes = await diffs.line_changes(step.mirror, step.item.merge_base, step.job.commit, files)
-    own, inherited = split(outcome.findings, known.sightings, changes)
-    judged = subprocess.reported(own)
-    if measured.code > known.code and not (own or outcome.flaky):
+    own, inherited = split(findings, known.sightings, changes)
+    judged = measured.counting(own).outcome
+    if measured.code > known.code and not (own or outcome.flaky or measured.result):
         why = f"exited with {measured.code} where the base exits with {known.code}"
         judged = subprocess.broken_off(call.path, why, ())
     return judged.but(inherited=inherited, flaky=outcome.flaky)
@@ -42,31 +43,33 @@ def split(
     findings: Sequence[Finding], known: Sequence[Sighting], changes: Mapping[str, FileChange]
 ) -> tuple[tuple[Finding, ...], tuple[Finding, ...]]:
     """The change's own findings and the base's. Each finding of the base excuses one here."""
-    untouched = {
-        index: sighting
-        for index, finding in enumerate(findings)
-        if (sighting := _as_on_the_base(finding, changes.get(finding.file or "")))
-    }
-    in_place, unclaimed = set(known), Counter(tag for tag, _ in known)
-    excused = set()
-    # Of several alike, those on the very lines where the base has them are the old ones.
-    for index in sorted(untouched, key=lambda index: untouched[index] not in in_place):
-        tag, _ = untouched[index]
-        if unclaimed[tag] > 0:
-            unclaimed[tag] -= 1
-            excused.add(index)
-    own = tuple(finding for index, finding in enumerate(findings) if index not in excused)
-    return own, tuple(findings[index] for index in sorted(excused))
+    by_place = Counter(known)
+    by_name: Counter[Sighting] = Counter((tag, None) for tag, _ in known)
+    own: list[Finding] = []
+    inherited: list[Finding] = []
+    for finding in findings:
+        unclaimed = by_name if finding.failure else by_place
+        sightings = _as_on_the_base(finding, changes.get(finding.file or ""))
+        if sighting := next((each for each in sightings if unclaimed[each] > 0), None):
+            unclaimed[sighting] -= 1
+            inherited.append(finding)
+        else:
+            own.append(finding)
+    return tuple(own), tuple(inherited)
 
 
-def _as_on_the_base(finding: Finding, change: FileChange | None) -> Sighting | None:
-    """The tag and line that it would have had before the change. None on a changed line."""
-    if change is None:
-        return finding.tag, finding.line
-    if finding.line and change.hunk_at(finding.line):
-        return None
-    tag = finding.tag
-    # A test's tag names the test, and not the file that its traceback ends in.
-    if not finding.failure:
+def _as_on_the_base(finding: Finding, change: FileChange | None) -> Iterator[Sighting]:
+    """The tag and line that it may have had before the change. None at all on a changed line."""
+    line = finding.line
+    if change and line and change.hunk_at(line):
+        return
+    if finding.failure:
+        # A test is the same test wherever its traceback ends.
+        yield finding.tag, None
+    elif change is None:
+        yield finding.tag, line
+    else:
         tag = diagnostic_tag(finding.source_plugin, change.old_path, finding.message)
-    return tag, finding.line and change.old_line(finding.line)
+        yield tag, line and change.old_line(line)
+        if line == 1:  # Where tools put what they say of a whole file.
+            yield tag, 1

@@ -1,6 +1,7 @@
 """Running a task again: on the same tree for flaky tests, and on the base for old findings."""
 
 import hashlib
+from dataclasses import replace
 from itertools import takewhile
 
 from kraftbot.chain.nodes import ExecNode
@@ -39,10 +40,12 @@ async def with_retries(
         await step.announce(SideRun(call.path, "retry", again.session))
         if report := (await subprocess.run(step, again, task, workspace, commit)).report:
             failing -= report.passed
-    recovered = first.report.failed - failing
+    if not (recovered := first.report.failed - failing):
+        return first
     steady = tuple(finding for finding in first.report.findings if finding.tag not in recovered)
     flaky = tuple(finding for finding in first.report.findings if finding.tag in recovered)
-    return Measured(subprocess.reported(steady).but(flaky=flaky), first.report, first.code)
+    measured = first.counting(steady)
+    return replace(measured, outcome=measured.outcome.but(flaky=flaky))
 
 
 async def on_the_base(step: Step, call: Call, task: SubprocessTask) -> Baseline | None:
@@ -63,7 +66,7 @@ async def on_the_base(step: Step, call: Call, task: SubprocessTask) -> Baseline 
         measured = await with_retries(step, there, task, base, item.merge_base)
         if measured.report is None:
             return None
-        sightings = [(finding.tag, finding.line) for finding in measured.outcome.findings]
+        sightings = [(finding.tag, finding.line) for finding in measured.report.findings]
         baseline = Baseline(sightings=sightings, code=measured.code)
         await step.blobs.put(name, baseline.model_dump_json().encode())
         return baseline

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import posixpath
-import re
 from dataclasses import dataclass, replace
 
 from kraftbot.chain.tasks import Report as ReportSpec
@@ -13,27 +12,27 @@ from kraftbot.engine.findings import Finding, new_finding
 from kraftbot.engine.outcomes import Outcome
 from kraftbot.sandbox.protocol import MIB, Command, Ending, UnsafePath, Workspace
 from kraftbot.tasks import sessions
-from kraftbot.tasks.reports import BadReport, Report, ReportContext, read_report
+from kraftbot.tasks.reports import BadReport, Report, ReportContext, read_report, stops
 from kraftbot.tasks.step import Step
 
 _REPORT_LIMIT = 64 * MIB
 # From here up, an exit code is the shell's or a signal's, and not the tool's own.
 _FIRST_CRASH_CODE = 126
-# How pytest and mypy say so. Were such a run excused for the base's sake, it would hide the rest.
-_STOPPED_EARLY = re.compile(
-    r"^!+ (stopping after|Interrupted|KeyboardInterrupt|_pytest.outcomes.Exit)"
-    r"|errors prevented further checking\)$",
-    re.MULTILINE,
-)
-_CLOSING_WORDS = 4_000
 
 
 @dataclass(frozen=True)
 class Measured:
     outcome: Outcome
     report: Report | None = None
-    """Only if the report alone decided the outcome."""
+    """Only if the run was whole, so that the report's findings can be labelled."""
     code: int = 0
+    result: Outcome | None = None
+    """What its result file said, if it wrote one as well."""
+
+    def counting(self, findings: tuple[Finding, ...]) -> "Measured":
+        """As if the report had listed only these."""
+        report = self.report and replace(self.report, findings=findings)
+        return replace(self, outcome=_reported(findings, self.result), report=report)
 
 
 async def run(
@@ -71,7 +70,7 @@ async def run(
     outcome = await sessions.explained(
         measured.outcome, call.path, sessions.describe(command), ran.log
     )
-    return Measured(outcome, measured.report, ran.exit.code or 0)
+    return replace(measured, outcome=outcome, code=ran.exit.code or 0)
 
 
 def _report_path(task: SubprocessTask, path: str) -> str:
@@ -99,14 +98,15 @@ async def _with_report(
     except (BadReport, UnsafePath) as fault:
         why = f"exited with {code} and left no readable {spec.format} report ({fault})"
         return Measured(outcome.but(status="failed", why=why))
-    if wrote_result:
-        status = "failed" if report.failed else outcome.status
-        return Measured(outcome.but(status=status, findings=outcome.findings + report.findings))
+    result = outcome if wrote_result else None
     if not 0 <= code < _FIRST_CRASH_CODE:
-        return Measured(outcome)
-    if code and _STOPPED_EARLY.search(ran.log[-_CLOSING_WORDS:]):
-        return Measured(broken_off(context.task, f"stopped early, with {code}", report.findings))
-    return Measured(reported(report.findings), report)
+        return Measured(_reported(report.findings, result) if result else outcome)
+    if (code and stops.says_it_stopped(ran.log)) or report.cut_short:
+        stopped = broken_off(context.task, f"stopped early, with {code}", report.findings)
+        if result:
+            stopped = _reported(stopped.findings, result).but(why=stopped.why, partial=True)
+        return Measured(stopped)
+    return Measured(_reported(report.findings, result), report, result=result)
 
 
 def broken_off(path: str, why: str, findings: tuple[Finding, ...]) -> Outcome:
@@ -116,9 +116,12 @@ def broken_off(path: str, why: str, findings: tuple[Finding, ...]) -> Outcome:
     return Outcome(status="failed", why=why, findings=(failure, *findings), partial=True)
 
 
-def reported(findings: tuple[Finding, ...]) -> Outcome:
+def _reported(findings: tuple[Finding, ...], result: Outcome | None) -> Outcome:
     """A linter that found something has run well. A test run in which a test failed has not."""
-    failed = sum(finding.failure for finding in findings)
-    if failed:
-        return Outcome(status="failed", why=f"had {failed} failing test(s)", findings=findings)
-    return Outcome(status="done", findings=findings)
+    outcome = result or Outcome(status="done")
+    outcome = outcome.but(findings=outcome.findings + findings)
+    if failed := sum(finding.failure for finding in findings):
+        return outcome.but(status="failed", why=f"had {failed} failing test(s)")
+    if outcome.status == "failed" and not outcome.why:
+        return outcome.but(why="says in its result file that it failed")
+    return outcome

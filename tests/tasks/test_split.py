@@ -14,7 +14,8 @@ TWO_LINES_ON_TOP = [Hunk(old=range(1, 1), new=range(1, 3))]
         pytest.param([5], [2], TWO_LINES_ON_TOP, [2], id="on-a-changed-line"),
         pytest.param([5], [5, 9], [], [9], id="one-excuses-one"),
         pytest.param([5], [4, 7], TWO_LINES_ON_TOP, [4], id="the-new-one-comes-first"),
-        pytest.param([5], [9], [], [], id="reported-elsewhere-now"),
+        pytest.param([5], [9], [], [9], id="the-old-one-is-gone"),
+        pytest.param([1], [1], [Hunk(old=range(1, 3), new=range(1, 1))], [], id="top-of-the-file"),
         pytest.param([None], [None], TWO_LINES_ON_TOP, [], id="whole-file"),
     ],
 )
@@ -24,3 +25,8 @@ def test_which_of_several_alike_are_the_changes_own(base, head, hunks, own):
     mine, inherited = split(findings, [(findings[0].tag, line) for line in base], {"a.py": change})
     assert [finding.line for finding in mine] == own
     assert len(mine) + len(inherited) == len(head)
+
+
+def test_a_test_is_known_wherever_it_fails():
+    failed = new_finding("critical", "test_total failed", "unit", "b.py", 9, failure=True)
+    assert split([failed], [(failed.tag, 5)], {}) == ((), (failed,))

@@ -97,6 +97,19 @@ async def test_one_run_tells_all_three_apart(bot):
     assert (finding.severity, finding.failure) == ("critical", True)
 
 
+@pytest.mark.parametrize(("status", "check"), [("done", "success"), ("failed", "action_required")])
+async def test_a_result_file_keeps_its_say_beside_a_labelled_report(bot, status, check):
+    result = f"""echo '{{"status": "{status}"}}' > $KRAFT_RESULT_PATH\n"""
+    files = {"t/flaky": passes_on_run(2), "t/old": "false"}
+    repo = await bot.repo(node("check", unit(result)), files=files)
+    pull = await repo.open_pull({"new": ""})
+    await bot.settle()
+
+    found = await labels(bot, pull)
+    assert (found["inherited"], found["flaky"]) == (["t/old"], ["t/flaky"])
+    assert pull.check_state == check
+
+
 async def test_a_missing_stale_or_broken_report_or_a_crash_fails_its_task(bot):
     junit = {"format": "junit", "path": "report.xml"}
     tasks = [
@@ -122,6 +135,7 @@ async def test_a_missing_stale_or_broken_report_or_a_crash_fails_its_task(bot):
     [
         ("[ -e new ] && exit 2; exit 1", "exited with 2 where the base exits with 1"),
         ("echo '!!!! stopping after 1 failures !!!!' >&2; exit 1", "stopped early"),
+        ("echo 'node_modules/a/b.d.ts(1,2): error TS1005: x'; exit 2", "stopped early"),
     ],
 )
 async def test_a_run_that_broke_off_is_not_excused_by_the_bases_finding(bot, script, why):

@@ -25,8 +25,8 @@ def lint(before="", **keys):
     return sh("lint", before + _LINT, report={"format": "text"}, **keys)
 
 
-def unit(**keys):
-    return sh("unit", _UNIT, report={"format": "junit"}, **keys)
+def unit(before="", **keys):
+    return sh("unit", before + _UNIT, report={"format": "junit"}, **keys)
 
 
 def passes_on_run(number):

@@ -50,6 +50,8 @@ class Report:
     """The tags of the tests that failed."""
     passed: frozenset[str] = frozenset()
     """The tags that the tests which passed would have had. A skipped test is in neither set."""
+    cut_short: bool = False
+    """What it lists kept the tool from checking the rest."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from kraftbot.tasks.reports.model import BadReport, Format, Report, ReportContex
 from kraftbot.tasks.reports.paths import Paths
 from kraftbot.tasks.reports.rdjson import read_rdjson
 from kraftbot.tasks.reports.sarif import read_sarif
+from kraftbot.tasks.reports.stops import tsc_stopped
 from kraftbot.tasks.reports.text import read_text
 
 _STRUCTURED = {"sarif": read_sarif, "checkstyle": read_checkstyle, "rdjson": read_rdjson}
@@ -22,7 +23,8 @@ def read_report(format: Format, data: bytes, context: ReportContext) -> Report:
         report = read_junit(data, context.task, paths)
     else:
         found = _PRINTED[format](data, paths) if format in _PRINTED else _STRUCTURED[format](data)
-        report = Report(findings_of(list(found), context, paths))
+        cut_short = format == "text" and tsc_stopped(data)
+        report = Report(findings_of(list(found), context, paths), cut_short=cut_short)
     if context.exited_nonzero and not report.findings:
         raise BadReport(f"the {format} report lists nothing that would make the command fail")
     return report
