@@ -39,7 +39,13 @@ def test_the_lock_file_names_the_manager(scratch, files, words):
             {"pretest": "yarn build", "build": "tsc", "test": "mocha out"},
             f"tsc || true\n{MOCHA} out",
         ),
-        ({"test": "tape test/*.js"}, f"{NODE} test/*.js"),
+        ({"prepare": "husky && tsc", "test": "mocha out"}, f"tsc || true\n{MOCHA} out"),
+        (
+            {"test": "npm run build && mocha", "build": "eslint . && a | b > c 2>&1 && node d.js"},
+            f"a | b > c 2>&1\nnode d.js\n{MOCHA}",
+        ),
+        ({"test": "npm run build && mocha", "build": "cd a && b"}, f"(cd a; b)\n{MOCHA}"),
+        ({"test": "tape test/*.js | tap-spec"}, f"{NODE} test/*.js"),
         ({"test": "npm test && node test.js"}, "npm test"),
         ({"test": 'echo "Error: no test specified" && exit 1'}, MOCHA),
     ],
@@ -65,3 +71,32 @@ def test_linters_keep_their_scripts_arguments(scratch):
 
 def test_a_tool_that_is_installed_but_not_configured_is_left_out(scratch):
     assert list(scratch.tasks(package("eslint", "prettier", "typescript", "mocha"))) == ["mocha"]
+
+
+def test_a_package_that_does_not_compile_is_still_set_up(scratch):
+    install, *rest = scratch.setup(package("mocha", prepare="tsc"))
+    assert install.endswith("--ignore-scripts")
+    assert rest == ["npm rebuild", "npm run prepare || true"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "files", "as_a_library", "pinned"),
+    [
+        ("4.9.4", {}, True, False),
+        ("4.9.4", {"package-lock.json": {}}, False, False),
+        ("^7.0.0", {}, False, False),
+        ("latest", {}, False, False),
+        (
+            "latest",
+            {"tsconfig.json": {"compilerOptions": {"moduleResolution": "Node"}}},
+            True,
+            True,
+        ),
+    ],
+)
+def test_types_are_checked_however_far_dependencies_have_drifted(
+    scratch, wanted, files, as_a_library, pinned
+):
+    manifest = {"package.json": {"devDependencies": {"typescript": wanted}}, "tsconfig.json": {}}
+    assert ("getPreEmitDiagnostics" in scratch.commands(manifest | files)["tsc"]) is as_a_library
+    assert ("typescript@5" in scratch.chain().setup) is pinned

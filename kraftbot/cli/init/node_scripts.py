@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
-_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"'&|;])+|&&|\|\||[&|;]""")
-_OPERATORS = ("&&", "||", "&", "|", ";")
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|>&|[^\s"'&|;])+|&&|\|\||[&|;]""")
+_SEPARATORS = ("&&", "&", ";")
+_ENDS_ARGUMENTS = re.compile(r"\d?[|>]")
 _CALLS_A_SCRIPT = re.compile(r"(?:npm|pnpm|yarn)(?: -\S+)*(?: run(?:-script)?)?(?: -\S+)* (\S+)")
 _CALLS_SEVERAL = ("run-s", "run-p", "npm-run-all")
 _LAUNCHERS = ("npx", "cross-env", "env", "pnpm", "yarn", "exec")
@@ -40,7 +41,7 @@ def invocation(words: Words, program: str) -> tuple[Words, Words] | None:
     before = [word for word in words[:at] if word not in variables and word not in _LAUNCHERS]
     if before and before[0] not in _COVERAGE:
         return None
-    return variables, words[at + 1 :]
+    return variables, list(takewhile(lambda word: not _ENDS_ARGUMENTS.match(word), words[at + 1 :]))
 
 
 def without(arguments: Words, flags: str, with_values: str = "") -> Words:
@@ -56,7 +57,7 @@ def without(arguments: Words, flags: str, with_values: str = "") -> Words:
 def _split(script: str) -> Iterator[Words]:
     words: Words = []
     for word in [*_WORD.findall(script), ";"]:
-        if word not in _OPERATORS:
+        if word not in _SEPARATORS:
             words.append(word)
         elif words:
             yield words

@@ -1,0 +1,72 @@
+"""Node: running a package's tests as its scripts do, but with a JUnit report."""
+
+from collections.abc import Iterator
+
+from kraftbot.cli.init.node_package import Package
+from kraftbot.cli.init.node_scripts import Words, commands, invocation, without
+from kraftbot.cli.init.parts import Check
+
+_TEST_FILES = ("*.test.*", "*.spec.*", "test/", "tests/", "spec/", "__tests__/", "test.[cmjt]*")
+_TYPESCRIPT_TESTS = ("*.test.ts*", "*.spec.ts*", "**/test*/**/*.ts", "**/__tests__/**/*.ts*")
+_BUILDERS = ("tsc", "rollup", "tsup", "tsdown", "esbuild", "babel")
+_LINTERS = ("eslint", "tslint", "standard", "xo", "oxlint", "biome", "prettier")
+_RUNNER_FLAGS = "--watch -w --watchAll --coverage --bail -b --ui"
+_RUNNER_OPTIONS = "--reporter -R --reporters --test-reporter --test-reporter-destination"
+# Each runner's program, the argument that it takes first, and those that make it write JUnit.
+_RUNNERS = (
+    ("vitest", "run", "--reporter=default --reporter=junit --outputFile.junit=junit.xml"),
+    ("jest", "", "--reporters=default --reporters=$HOME/.local/lib/node_modules/jest-junit --ci"),
+    ("mocha", "", "--reporter xunit --reporter-option output=junit.xml"),
+    ("node", "--test", "--test-reporter=junit --test-reporter-destination=junit.xml"),
+    ("tsx", "--test", "--test-reporter=junit --test-reporter-destination=junit.xml"),
+)
+
+
+def checks(package: Package) -> Iterator[Check]:
+    if not package.project.find(*_TEST_FILES):
+        return
+    scripted = list(commands(package.scripts, "test"))
+    for at, words in enumerate(scripted):
+        if check := _runner(words, _builds(package, scripted[:at])):
+            yield check
+            return
+    if scripted and "no test specified" not in package.scripts["test"]:
+        yield Check("test", "npm test")
+    elif name := next((n for n in ("vitest", "jest", "mocha") if n in package.needs), None):
+        yield from filter(None, [_runner([name], _builds(package, []))])
+
+
+def _runner(words: Words, builds: list[str]) -> Check | None:
+    # tape writes no report, but its files are plain programs, which node --test runs one by one.
+    words = [new for word in words for new in (("node", "--test") if word == "tape" else (word,))]
+    for program, first, reporting in _RUNNERS:
+        call = invocation(words, program)
+        if call is None or (first == "--test" and first not in call[1]):
+            continue
+        variables, arguments = call
+        kept = without(arguments, f"{_RUNNER_FLAGS} {first} watch", _RUNNER_OPTIONS)
+        if program == "jest":
+            # Or else a test file that cannot be loaded is missing from the report.
+            variables.append("JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true")
+        run = [*variables, program, *first.split(), reporting, *kept]
+        return Check(program, "\n".join([*builds, " ".join(run)]), "junit", "junit.xml")
+    return None
+
+
+def _builds(package: Package, before: list[Words]) -> list[str]:
+    """Tests of compiled code must compile it themselves, on the base as well."""
+    scripts = package.scripts
+    named = (name for name in scripts if name.startswith(("build", "compile")))
+    scripted = [words for name in named for words in commands(scripts, name)]
+
+    def builds(words: Words) -> bool:
+        only_checks = "--noEmit" in words or any(linter in words for linter in _LINTERS)
+        return not only_checks and (words in scripted or words[0] in _BUILDERS or "build" in words)
+
+    steps = list(filter(builds, before))
+    if not steps and not package.project.find(*_TYPESCRIPT_TESTS):
+        hooked = (words for hook in package.hooks for words in commands(scripts, hook))
+        steps = list(filter(builds, hooked))
+    # tsc writes its output despite type errors, which are the tsc task's to report.
+    lines = [" ".join([*words, "|| true"] if words[0] == "tsc" else words) for words in steps]
+    return [f"({'; '.join(lines)})"] if any(words[0] == "cd" for words in steps) else lines
