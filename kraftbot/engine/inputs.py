@@ -78,7 +78,7 @@ class StepFinished:
     held_up: float = 0
     """Seconds before the step could begin: waiting for room, or for an outage to end."""
     billed_usd: float = 0
-    """What counts against the daily budget: the agents' part of the outcomes' cost."""
+    """The part of the agents' cost that has yet to be counted against the daily budget."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from kraftbot.service import preparing
 from kraftbot.service.context import Context, Interrupted
 from kraftbot.service.inbox import read_pull
 from kraftbot.service.slots import Slots
-from kraftbot.store import items, tallies
+from kraftbot.store import items
 from kraftbot.tasks import runner
 from kraftbot.tasks.step import Step
 
@@ -106,11 +106,11 @@ class Outbox:
             forge=context.forge(item),
             mirror=context.mirror(item),
             workspaces=context.workspaces,
+            db=context.db,
             blobs=context.blobs,
             operator=context.operator.policy,
             publish=lambda: self._publish(item),
             announce=lambda run: self._tell(item.key, [run]),
-            spent_today=lambda: context.db.read(tallies.spent_today, time.time()),
         )
 
     async def _run(self, step: Step) -> Sequence[Input]:

@@ -45,7 +45,7 @@ async def run_step(step: Step, agents: Agents) -> StepFinished:
 def interrupted(step: Step) -> StepFinished:
     """Tells the rules only what the step has cost, since it answers no job."""
     outcomes = {path: Outcome(status="paused", usage=used) for path, used in step.metered.items()}
-    return StepFinished("", outcomes, billed_usd=_billed(step))
+    return StepFinished("", outcomes, billed_usd=step.uncounted_usd)
 
 
 async def _run_in_workspace(step: Step, agents: Agents) -> StepFinished:
@@ -56,7 +56,7 @@ async def _run_in_workspace(step: Step, agents: Agents) -> StepFinished:
     if job.commits:
         await workspace.begin_change()
     outcomes = await _run_all(step, agents, workspace)
-    billed = _billed(step)
+    billed = step.uncounted_usd
     first = outcomes[job.calls[0].path]
     if not job.commits:
         edited = await workspace.undo_edits()
@@ -69,10 +69,6 @@ async def _run_in_workspace(step: Step, agents: Agents) -> StepFinished:
 
 def _same_for_all(step: Step, outcome: Outcome) -> StepFinished:
     return StepFinished(step.job.id, {call.path: outcome for call in step.job.calls})
-
-
-def _billed(step: Step) -> float:
-    return sum(usage.cost_usd or 0 for usage in step.metered.values())
 
 
 async def _run_all(step: Step, agents: Agents, workspace: Workspace | None) -> dict[str, Outcome]:

@@ -1,5 +1,6 @@
 """A scripted model behind all three providers' APIs. It can do one thing: run a shell command."""
 
+import inspect
 import json
 import re
 from dataclasses import dataclass, field
@@ -60,7 +61,10 @@ def by_role(**commands):
 
 
 class Model:
-    """`script` takes a `Request` and gives a `Run`, a `Refuse`, or None to end the turn."""
+    """`script` takes a `Request` and gives a `Run`, a `Refuse`, or None to end the turn.
+
+    It may be async, to keep an answer back.
+    """
 
     def __init__(self):
         self.script = lambda request: None
@@ -75,6 +79,7 @@ class Model:
         request = Request(http.path_qs, http.headers, await http.json())
         self.requests.append(request)
         move = self.script(request)
+        move = await move if inspect.isawaitable(move) else move
         if isinstance(move, Refuse):
             error = {"error": {"message": move.text, "code": move.status}}
             return web.json_response(error, status=move.status, headers=move.headers)

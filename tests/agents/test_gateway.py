@@ -23,7 +23,7 @@ ROUTES = {
 class Meter:
     used, tokens = Usage(), 10**6
 
-    def record(self, used):
+    async def record(self, used):
         self.used = used
 
     async def exhausted(self):

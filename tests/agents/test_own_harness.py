@@ -1,30 +1,20 @@
 """The whole service, with a CLI that the operator added by configuration alone."""
 
-import time
-
 import pytest
 
 from kraftbot.engine.findings import tag_of
-from kraftbot.store import tallies
-from kraftbot.tasks.agents import session
-from tests.agents.model import TOKENS, Refuse, Run, by_role
-from tests.agents.rig import JUDGE, MEND, READ, REPAIRS, finished, reviews, run_pull, toy
+from tests.agents.model import Refuse, by_role
+from tests.agents.rig import JUDGE, MEND, READ, REPAIRS, reviews, run_pull, toy
 from tests.support.bot import summary_of
 from tests.support.chains import finding, node, writes
 
 pytestmark = pytest.mark.slow
-
-DOLLAR_AN_ANSWER = {"toy": {"input": 1000, "output": 0}}
 
 
 @pytest.fixture
 def bot(idle_bot, give_key):
     give_key("ANTHROPIC")
     return idle_bot
-
-
-def runaway(request):
-    return Run("true") if request.turn < 20 else None
 
 
 async def test_what_each_role_is_told_and_a_rate_limited_repair_resumes(bot, model):
@@ -82,51 +72,3 @@ async def test_a_large_diff_is_a_file_and_the_summary_says_what_went_unreviewed(
     assert "+generated" not in model.requests[0].text
     assert model.requests[1].text.endswith("20000")
     assert "did not review big.lock" in summary_of(pull)
-
-
-async def test_agents_of_one_step_share_the_items_budget(bot, model, monkeypatch):
-    monkeypatch.setattr(session, "GRACE_SECONDS", 0.05)
-    model.script = runaway
-    await bot.start(toy())
-    deaf = READ | {"id": "deaf", "env": {"WHEN_REFUSED": "sleep 60"}}
-    pull = await run_pull(bot, node("check", READ, deaf), policy={"token_budget": 6 * TOKENS})
-
-    assert [run["status"] for run in await finished(bot, pull)] == ["capped_out"] * 2
-    assert len(model.requests) in (6, 7)
-    assert (await bot.item(pull)).total_spent.tokens == len(model.requests) * TOKENS
-
-
-async def two_at_once(bot):
-    repo = await bot.repo(node("check", READ))
-    pulls = [await repo.open_pull({name: "x\n"}) for name in ("a.txt", "b.txt")]
-    await bot.settle()
-    return [await bot.item(pull) for pull in pulls]
-
-
-async def test_all_items_share_the_daily_budget(bot, model):
-    model.script = runaway
-    await bot.start(toy() | {"prices": DOLLAR_AN_ANSWER, "budget": {"daily_usd": 6}})
-    items = await two_at_once(bot)
-
-    assert all("budget is spent" in item.reason for item in items)
-    assert sum(item.total_spent.cost_usd or 0 for item in items) in (6, 7)
-
-
-async def test_a_wild_claim_of_cost_does_not_spend_everyones_day(bot, model):
-    model.script = by_role(review=writes(cost_usd=1_000_000))
-    await bot.start(toy())
-    items = await two_at_once(bot)
-
-    assert [item.total_spent.cost_usd for item in items] == [1_000_000] * 2
-    assert await bot.read(tallies.spent_today, time.time()) == 20
-
-
-async def test_clis_that_limit_themselves_are_not_promised_the_same_dollars(bot, model):
-    model.script = by_role(review=f'echo "may spend $LIMIT"; {writes(cost_usd=9)}')
-    limited = toy(budget_args="--limit {budget_usd}")
-    limited["harnesses"]["toy"]["env"]["LIMIT"] = "{budget_usd}"
-    await bot.start(limited | {"budget": {"daily_usd": 12}})
-    await two_at_once(bot)
-
-    limits = [request.text.splitlines()[-1] for request in model.requests if request.turn]
-    assert limits == ["may spend 10.0000", "may spend 3.0000"]

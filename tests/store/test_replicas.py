@@ -11,7 +11,7 @@ import pytest
 from kraftbot.demo.process import ServerProcess
 from kraftbot.errors import Unavailable
 from kraftbot.service import membership
-from kraftbot.store import leases
+from kraftbot.store import holds, leases
 from kraftbot.store.blobs import log_of
 from kraftbot.store.database import Database
 from tests.support.bot import Bot
@@ -60,6 +60,16 @@ async def test_a_replica_that_was_taken_over_cannot_record_its_result(url):
     with pytest.raises(leases.LeaseLost):
         await db.write(leases.fence, "item", "old")
     await db.close()
+
+
+async def test_replicas_that_ask_at_once_do_not_hold_the_same_dollars(url):
+    replicas = [Database(url) for _ in range(6)]
+    for db in replicas:
+        await db.migrate()
+    asks = [db.write(holds.take, str(id(db)), 10, 25, 0) for db in replicas]
+    assert list(filter(None, await asyncio.gather(*asks))) == [10, 10]
+    for db in replicas:
+        await db.close()
 
 
 async def test_a_delivery_or_a_verb_wakes_the_replica_that_has_the_item(

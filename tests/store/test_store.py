@@ -11,7 +11,7 @@ from kraftbot.engine import effects
 from kraftbot.engine.inputs import Command, Commands, PullSeen, StepFinished
 from kraftbot.service.settings import Settings
 from kraftbot.service.storage import open_store
-from kraftbot.store import items, queue, schema, tallies
+from kraftbot.store import holds, items, queue, schema, tallies
 from kraftbot.store.database import Database, TooNew
 from kraftbot.store.queue import Lane, Posting
 from tests.support.engine import Driver, looped
@@ -105,6 +105,19 @@ async def test_spending_adds_up_by_day(db):
     for now in (1, 2, DAY + 1):
         await tell(db, PullSeen(PULL, now), StepFinished("", {}, billed_usd=1.5), now=now)
     assert [await db.read(tallies.spent_today, now) for now in (3, DAY + 3)] == [3, 1.5]
+
+
+async def test_a_hold_keeps_others_waiting_until_it_shrinks_or_lapses(db):
+    async def take(holder, now=0):
+        return await db.write(holds.take, holder, 10, 25, now)
+
+    assert [await take(holder) for holder in "abca"] == [10, 10, None, 10]
+    await db.write(holds.renew, "a", 5, 1)
+    assert [await take(holder) for holder in "cd"] == [10, None]
+    assert await take("d", now=holds.LAPSE_SECONDS) == 10
+    assert await db.read(tallies.under, "held usd ") == {"a": 5, "d": 10}
+    await db.write(tallies.spend, 25, 0)
+    assert await take("e") == 0, "nothing is left to wait for"
 
 
 async def test_blobs(store):

@@ -7,7 +7,6 @@ from kraftbot.chain.tasks import AgentTask
 from kraftbot.engine.effects import Call
 from kraftbot.engine.outcomes import Outcome
 from kraftbot.sandbox.protocol import Workspace
-from kraftbot.tasks.agents.budget import Treasury
 from kraftbot.tasks.agents.roster import Readiness, Roster
 from kraftbot.tasks.runner import Agents
 from kraftbot.tasks.step import Step
@@ -15,7 +14,7 @@ from kraftbot.tasks.step import Step
 
 class _Agents:
     def __init__(self, roster: Roster) -> None:
-        self._roster, self._treasury = roster, Treasury()
+        self._roster = roster
 
     @property
     def available(self) -> bool:
@@ -25,7 +24,7 @@ class _Agents:
         # Slow to import, and many servers never run an agent.
         from kraftbot.tasks.agents import session
 
-        return await session.run(self._roster, self._treasury, step, call, task, workspace)
+        return await session.run(self._roster, step, call, task, workspace)
 
 
 def load_agents(policy: OperatorPolicy) -> Agents:

@@ -30,7 +30,7 @@ class Meter(Protocol):
     @property
     def used(self) -> Usage: ...
 
-    def record(self, used: Usage) -> None: ...
+    async def record(self, used: Usage) -> None: ...
 
     async def exhausted(self) -> str | None: ...
 
@@ -115,7 +115,7 @@ class Gateway:
             return await self._upstream.ask(question)
         except asyncio.CancelledError:
             # The provider has the question, and charges for it whether or not we wait.
-            self._charge(question, Usage())
+            await self._charge(question, Usage())
             raise
 
     async def _read(self, request: web.BaseRequest) -> Question:
@@ -157,7 +157,7 @@ class Gateway:
         except (aiohttp.ClientError, TimeoutError):
             self._note(troubles.broken_off())
         finally:
-            self._charge(question, self._take(bytes(whole), usage))
+            await self._charge(question, self._take(bytes(whole), usage))
         return response
 
     def _take(self, data: bytes, usage: Usage) -> Usage:
@@ -167,13 +167,13 @@ class Gateway:
                 self._note(trouble)
         return usage
 
-    def _charge(self, question: Question, usage: Usage) -> None:
+    async def _charge(self, question: Question, usage: Usage) -> None:
         if usage.tokens:
             usage = metering.priced(usage, question.model, self._prices)
         elif not question.path.endswith(("count_tokens", "countTokens")):
             # An answer that ended before its count must still wear the token budget down.
             usage = Usage(input_tokens=len(json.dumps(question.body)) // _BYTES_PER_TOKEN)
-        self._meter.record(self._meter.used + usage)
+        await self._meter.record(self._meter.used + usage)
 
     def _note(self, trouble: Trouble | None) -> None:
         if not self.shut.is_set():

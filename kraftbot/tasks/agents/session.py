@@ -1,6 +1,7 @@
 """One run of one agent, from its prompt to its outcome."""
 
 import asyncio
+import contextlib
 import posixpath
 from collections.abc import Awaitable
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from kraftbot.sandbox.protocol import Command, Ending, Exit, Workspace
 from kraftbot.store.blobs import log_of
 from kraftbot.tasks import sessions
 from kraftbot.tasks.agents import evidence, prompt, reporting, transcripts, troubles, verdict
-from kraftbot.tasks.agents.budget import Account, Treasury
+from kraftbot.tasks.agents.budget import Account
 from kraftbot.tasks.agents.gateway import Gateway
 from kraftbot.tasks.agents.launch import Launch
 from kraftbot.tasks.agents.metering import settled
@@ -25,19 +26,15 @@ GRACE_SECONDS = 10
 
 
 async def run(
-    roster: Roster,
-    treasury: Treasury,
-    step: Step,
-    call: Call,
-    task: AgentTask,
-    workspace: Workspace,
+    roster: Roster, step: Step, call: Call, task: AgentTask, workspace: Workspace
 ) -> Outcome:
     try:
         agent = roster.agent_for(task)
         program = await asyncio.to_thread(lend, agent, roster.find("node"))
     except CannotRun as fault:
         return Outcome(status="config_error", why=str(fault))
-    async with treasury.account(step, call, holds=bool(agent.harness.budget_args)) as account:
+    account = Account(step, call)
+    async with account.holding() if agent.harness.budget_args else contextlib.nullcontext():
         if budget := await account.exhausted():
             return troubles.spent(budget)
         return await _Session(step, call, task, workspace, agent, program, account).run()
@@ -66,7 +63,7 @@ class _Session:
         transcript = await asyncio.to_thread(transcripts.read, self.agent.harness.log, ran.stdout)
         outcome = verdict.of(ran, transcript, gateway.trouble, gateway.asked)
         usage = settled(outcome.usage, transcript.usage, account.used)
-        account.settle(usage)
+        await account.settle(usage)
         outcome = outcome.but(usage=usage, model=outcome.model or gateway.model)
         if outcome.abandoned_jobs:
             await self._log(f"background jobs abandoned: {'; '.join(outcome.abandoned_jobs)}")
