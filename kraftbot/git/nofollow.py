@@ -98,6 +98,15 @@ def remove(path: Path) -> None:
             raise
 
 
+def empty(folder: Path) -> None:
+    """Remove all that is in a folder of ours, if it exists. No running task may reach it."""
+    with contextlib.suppress(FileNotFoundError):
+        if stat.S_IMODE(folder.stat().st_mode) != 0o755:
+            folder.chmod(0o755)
+        for name in os.listdir(folder):  # noqa: PTH208
+            remove(folder / name)
+
+
 def _require_file(path: str, found: os.stat_result, limit: int) -> None:
     if stat.S_ISLNK(found.st_mode):
         raise Unsafe(f"{path!r} is a link")

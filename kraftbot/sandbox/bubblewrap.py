@@ -14,11 +14,12 @@ from kraftbot.errors import Unavailable
 from kraftbot.git.blocking import in_thread, uninterrupted
 from kraftbot.git.children import finished, readable
 from kraftbot.sandbox import processes
-from kraftbot.sandbox.control import Launcher
+from kraftbot.sandbox.cells import Cells, PostMortem
+from kraftbot.sandbox.control import Control
 from kraftbot.sandbox.mounts import INSIDE, Mount, task_mounts
 from kraftbot.sandbox.protocol import Exit, Limits, SandboxMissing
 from kraftbot.sandbox.rootfs import TASK_ID, RootFilesystem, own_devices
-from kraftbot.sandbox.runner import Folders, Job, Running, Stdio, View, exited, not_started
+from kraftbot.sandbox.runner import Folders, Job, Running, Stdio, View, exited
 from kraftbot.sandbox.toolchains import toolchain_variables
 
 _ISOLATION = (
@@ -58,72 +59,34 @@ def find_bubblewrap() -> str:
 class Bubblewrap:
     """Making one blocks."""
 
-    def __init__(self, program: str, root: Path, hidden: Sequence[Path], launcher: Launcher):
+    def __init__(self, program: str, root: Path, hidden: Sequence[Path], cells: Cells) -> None:
         self.env = toolchain_variables(os.environ)
-        self._program, self._launcher = program, launcher
+        self._program, self._cells = program, cells
         self._rootfs = RootFilesystem(root / "rootfs", [root, *hidden], os.environ)
 
     def view(self, folders: Folders) -> View:
         return INSIDE
 
     def start(self, job: Job, stdio: Stdio) -> contextlib.AbstractAsyncContextManager[Running]:
-        # The launcher takes longer to start than all the rest, and only a socket needs it.
-        if job.command.network or job.command.endpoint:
-            return self._start_by_launcher(job, stdio)
-        return self._start_directly(job, stdio)
+        return self._cells.start(job, stdio, self._build)
 
     @contextlib.asynccontextmanager
-    async def _start_directly(self, job: Job, stdio: Stdio) -> AsyncIterator[Running]:
-        options = ["--chdir", job.cwd, "--unsetenv", processes.MARK]
-        options += [arg for pair in job.env.items() for arg in ("--setenv", *pair)]
-        async with self._jail(job, stdio, [], options, job.command.argv) as jail:
-
-            async def wait() -> Exit:
-                code = await jail.exit_code()
-                return await self._explain(job) if code is None else exited(code)
-
-            yield Running(wait, jail.processes)
-
-    @contextlib.asynccontextmanager
-    async def _start_by_launcher(self, job: Job, stdio: Stdio) -> AsyncIterator[Running]:
-        async with (
-            self._launcher.control(job) as control,
-            self._jail(job, stdio, control.mounts, ["--as-pid-1"], control.argv) as jail,
-        ):
-            await control.hand_over(stdio, died=jail.exit_code())
-
-            async def wait() -> Exit:
-                return await control.report() or exited(await jail.exit_code() or 1)
-
-            yield Running(wait, control.processes)
-
-    async def _explain(self, job: Job) -> Exit:
-        """bubblewrap does not say whether it or the command was at fault; a trial run does."""
-        with Path(os.devnull).open("r+b") as null:
-            stdio = (null.fileno(),) * 3
-            async with self._jail(job, stdio, [], [], ["/bin/sh", "-c", ":"]) as trial:
-                if await trial.exit_code() != 0:
-                    raise Unavailable("bubblewrap could not set up; the task's log says why.")
-        return not_started(job.command.argv[0], "it is not on the PATH, or is not executable")
-
-    @contextlib.asynccontextmanager
-    async def _jail(
-        self, job: Job, stdio: Stdio, mounts: list[Mount], options: list[str], argv: Sequence[str]
-    ) -> AsyncIterator["_Jail"]:
+    async def _build(self, job: Job, control: Control) -> AsyncIterator[PostMortem]:
         with contextlib.ExitStack() as descriptors:
             jail = _Jail(descriptors)
-            await in_thread(lambda: jail.configure([*self._arguments(job, mounts), *options]))
+            options = await in_thread(self._options, job, control.mounts)
             try:
-                await jail.start(self._program, argv, job, stdio)
-                yield jail
+                await jail.start([self._program, *options], control.argv, job)
+                await control.connect(died=jail.last_words())
+                yield jail.post_mortem
             finally:
                 await uninterrupted(jail.end())
 
-    def _arguments(self, job: Job, extra: list[Mount]) -> list[str]:
+    def _options(self, job: Job, extra: list[Mount]) -> list[str]:
         # On disk, where it is counted; so are /tmp and everything else that can be written.
         shm = job.folders.run / "shm"
         shm.mkdir(exist_ok=True)
-        args = [*_ISOLATION, *own_devices(job.folders.workspace / "dev")]
+        args = [*_ISOLATION, "--as-pid-1", *own_devices(job.folders.workspace / "dev")]
         for mount in (*task_mounts(job), *extra, Mount(shm, "/dev/shm", writable=True)):
             args += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
         args += self._rootfs.arguments(also_hidden=job.folders.mirror)
@@ -135,60 +98,43 @@ class _Jail:
 
     def __init__(self, descriptors: contextlib.ExitStack) -> None:
         self._descriptors = descriptors
-        self._options = self._own(os.memfd_create("options"))
+        self._complaints = self._own(os.memfd_create("complaints"))
         self._process: subprocess.Popen[bytes] | None = None
-        self._first_pid = 0
         self._first: int | None = None
-        self._status, self._said = -1, b""
 
-    def configure(self, options: Sequence[str]) -> None:
-        # Not on the command line, where every user of the machine could read the environment.
-        os.pwrite(self._options, os.fsencode("".join(f"{option}\0" for option in options)), 0)
-
-    async def start(self, program: str, argv: Sequence[str], job: Job, stdio: Stdio) -> None:
+    async def start(self, bwrap: Sequence[str], argv: Sequence[str], job: Job) -> None:
         gate, opener = map(self._own, os.pipe())
         status, reporter = os.pipe()
-        self._status = self._own(status)
-        fds = {"--args": self._options, "--block-fd": gate, "--json-status-fd": reporter}
+        self._own(status)
         try:
             self._process = subprocess.Popen(
-                [program, *(str(arg) for pair in fds.items() for arg in pair), "--", *argv],
+                [*bwrap, "--block-fd", str(gate), "--json-status-fd", str(reporter), "--", *argv],
                 env={processes.MARK: processes.mark(job.folders)},
-                stdin=stdio[0],
-                stdout=stdio[1],
-                stderr=stdio[2],
-                pass_fds=list(fds.values()),
+                stdin=subprocess.DEVNULL,
+                stdout=self._complaints,
+                stderr=self._complaints,
+                pass_fds=(gate, reporter),
                 start_new_session=True,
             )
         finally:
             os.close(reporter)
-        while b"\n" not in self._said and await self._hear():
-            pass
-        if b"\n" in self._said:
-            self._first_pid = json.loads(self._said.partition(b"\n")[0])["child-pid"]
+        if line := await _first_line(status):
+            pid = json.loads(line)["child-pid"]
             with contextlib.suppress(ProcessLookupError, FileNotFoundError):
-                self._first = self._own(os.pidfd_open(self._first_pid))
-                _restrain(self._first_pid, job.command.limits)
+                self._first = self._own(os.pidfd_open(pid))
+                _restrain(pid, job.command.limits)
         os.write(opener, b"go")
 
-    async def exit_code(self) -> int | None:
-        """None if the command never started."""
+    async def last_words(self) -> str:
         assert self._process
-        if await finished(self._process) < 0:
-            raise Unavailable("bubblewrap was killed from outside.")
-        os.set_blocking(self._status, False)
-        with contextlib.suppress(BlockingIOError):
-            self._said += os.read(self._status, 4096)
-        return self._process.returncode if b'"exit-code"' in self._said else None
+        await finished(self._process)
+        return os.pread(self._complaints, 2_000, 0).decode(errors="replace").strip()
 
-    def processes(self) -> list[str]:
-        proc = f"/proc/{self._first_pid}/root/proc"
-        try:
-            # Until bubblewrap has changed its root, this is still the host's /proc.
-            own = not Path(proc).samefile("/proc")
-        except OSError:
-            return []
-        return processes.listed(proc) if own else []
+    async def post_mortem(self) -> Exit:
+        assert self._process
+        if (code := await finished(self._process)) < 0:
+            raise Unavailable("bubblewrap was killed from outside.")
+        return exited(code or 1)
 
     async def end(self) -> None:
         if self._process is None:
@@ -202,15 +148,19 @@ class _Jail:
             await readable(self._first)
         await finished(self._process)
 
-    async def _hear(self) -> bool:
-        await readable(self._status)
-        more = os.read(self._status, 4096)
-        self._said += more
-        return bool(more)
-
     def _own(self, fd: int) -> int:
         self._descriptors.callback(os.close, fd)
         return fd
+
+
+async def _first_line(pipe: int) -> bytes:
+    said = b""
+    while b"\n" not in said:
+        await readable(pipe)
+        if not (more := os.read(pipe, 4096)):
+            return b""
+        said += more
+    return said.partition(b"\n")[0]
 
 
 def _restrain(pid: int, limits: Limits) -> None:

@@ -13,6 +13,7 @@ from kraftbot.git.blocking import in_thread
 from kraftbot.sandbox import images
 from kraftbot.sandbox.addresses import AllowList
 from kraftbot.sandbox.bubblewrap import Bubblewrap, find_bubblewrap
+from kraftbot.sandbox.cells import Cells
 from kraftbot.sandbox.control import Launcher
 from kraftbot.sandbox.doors import doors_of
 from kraftbot.sandbox.host import Host
@@ -78,8 +79,8 @@ class _Runners:
 
     def __init__(self, settings: SandboxSettings, root: Path, allowed: AllowList) -> None:
         self._settings, self._root = settings, root
-        self._launcher = Launcher(
-            root, lambda job, refused: doors_of(job.command, allowed, refused)
+        self._cells = Cells(
+            Launcher(root, lambda job, refused: doors_of(job.command, allowed, refused))
         )
         self._bwrap: str | None = None
         self._imageless: Runner | None = Host() if settings.name == "host" else None
@@ -115,6 +116,7 @@ class _Runners:
         return await engine.image(image or worker, pull=images.may_pull(image or worker, worker))
 
     async def close(self) -> None:
+        await self._cells.close()
         if self._engine:
             await self._engine.close()
 
@@ -123,7 +125,7 @@ class _Runners:
             if self._imageless is None:
                 assert self._bwrap
                 self._imageless = await in_thread(
-                    Bubblewrap, self._bwrap, self._root, self._settings.hidden, self._launcher
+                    Bubblewrap, self._bwrap, self._root, self._settings.hidden, self._cells
                 )
             return self._imageless
 
@@ -135,7 +137,7 @@ class _Runners:
                 raise (Unavailable if self._had_engine.exists() else SandboxMissing)(_NO_ENGINE)
             from kraftbot.sandbox.docker import Engine
 
-            self._engine = Engine(url, self._root, self._launcher)
+            self._engine = Engine(url, self._root, self._cells)
             self._had_engine.touch()
         await self._engine.connect()
         return self._engine

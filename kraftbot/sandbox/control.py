@@ -5,6 +5,7 @@ import contextlib
 import marshal
 import os
 import re
+import select
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
@@ -39,57 +40,55 @@ class Launcher:
     async def control(self, job: Job) -> AsyncIterator["Control"]:
         async with self._building:
             self._kit = self._kit or await in_thread(build_kit, self._folder)
-        async with contextlib.AsyncExitStack() as stack:
-            refused: list[str] = []
-            doors = self._doors(job, refused)
-            yield await in_thread(Control, job, self._kit, doors, refused, stack)
+        with contextlib.ExitStack() as stack:
+            yield await in_thread(Control, job.folders.run, self._kit, self._doors, stack)
 
 
 class Control:
-    """One task's launcher. Making one blocks."""
+    """One sandbox's launcher. Making one blocks."""
 
-    def __init__(
-        self,
-        job: Job,
-        kit: Path,
-        doors: Mapping[int, Serve],
-        refused: list[str],
-        stack: contextlib.AsyncExitStack,
-    ) -> None:
-        self._job, self._doors, self._refused, self._stack = job, doors, refused, stack
-        folder = job.folders.run / "control"
+    def __init__(self, run: Path, kit: Path, doors: Doors, stack: contextlib.ExitStack) -> None:
+        self._doors, self._stack = doors, stack
+        folder = run / "control"
         self.argv = launcher_argv(kit)
         self.mounts = [Mount(kit, KIT), Mount(folder, CONTROL)]
         self._proc = -1
-        folder.mkdir()
-        (folder / "order").write_bytes(marshal.dumps(_order(job, doors)))
+        self._is_clean = False
+        folder.mkdir(exist_ok=True)
+        (folder / "socket").unlink(missing_ok=True)
         self._socket = stack.enter_context(_listen(folder))
 
-    async def hand_over(
-        self, stdio: Stdio, *, died: Awaitable[object], seconds: float = _START_SECONDS
-    ) -> None:
-        """Serve the launcher's ports and let it start the task, unless it has `died` first."""
+    async def connect(self, *, died: Awaitable[object], seconds: float = _START_SECONDS) -> None:
+        """Wait for the launcher, unless it has `died` first."""
         await self._accept(died, seconds)
-        await readable(self._socket.fileno())
-        _, fds, _, _ = socket.recv_fds(self._socket, 1, 3)
-        if not fds:
-            raise Unavailable("The sandbox's launcher ended before it could start the task.")
-        for fd in fds:
-            os.set_inheritable(fd, False)
-        self._proc = fds[0]
+        (self._proc,) = await self._receive(1)
         self._stack.callback(os.close, self._proc)
-        listeners = [self._stack.enter_context(socket.socket(fileno=fd)) for fd in fds[1:]]
-        for listener, serve in zip(listeners, self._doors.values(), strict=True):
-            await self._stack.enter_async_context(serving(listener, serve))
-        socket.send_fds(self._socket, [b"."], stdio)
+
+    @contextlib.asynccontextmanager
+    async def task(self, job: Job, stdio: Stdio) -> AsyncIterator[None]:
+        """Have the launcher start the task, and serve the task's ports."""
+        self._job, self._is_clean = job, False
+        self._refused: list[str] = []
+        doors = self._doors(job, self._refused)
+        with os.fdopen(os.memfd_create("order"), "wb") as order:
+            marshal.dump(_order(job, doors), order)
+            order.flush()
+            socket.send_fds(self._socket, [b"."], [*stdio, order.fileno()])
+        async with contextlib.AsyncExitStack() as stack:
+            fds = await self._receive(len(doors)) if doors else []
+            listeners = [stack.enter_context(socket.socket(fileno=fd)) for fd in fds]
+            for listener, serve in zip(listeners, doors.values(), strict=True):
+                await stack.enter_async_context(serving(listener, serve))
+            yield
 
     async def report(self) -> Exit | None:
         """How the task ended, or None if the launcher ended without saying."""
         await readable(self._socket.fileno())
         try:
-            said = self._socket.recv(256).decode(errors="replace")
+            state, _, said = self._socket.recv(256).decode(errors="replace").partition(" ")
         except ConnectionError:
             return None
+        self._is_clean = state == "clean"
         if found := re.fullmatch(r"exited (-?[0-9]+)\n", said):
             return replace(exited(int(found[1])), refused=tuple(self._refused))
         if found := re.fullmatch(r"over_limit (memory|processes)\n", said):
@@ -97,6 +96,10 @@ class Control:
         if found := re.fullmatch(r"not_started (.*)\n", said):
             return not_started(self._job.command.argv[0], found[1].lower())
         return None
+
+    def is_vacant(self) -> bool:
+        """Whether the last task left no trace, and the launcher is alive and alone."""
+        return self._is_clean and len(self.processes()) == 1 and not _has_hung_up(self._socket)
 
     def hang_up(self) -> None:
         """The launcher ends at this, and every process of the task with it."""
@@ -114,12 +117,28 @@ class Control:
             for wait in waits:
                 wait.cancel()
             _, cause = await asyncio.gather(*waits, return_exceptions=True)
-        # The first to connect is the launcher, since the task does not exist yet. Nobody else may.
+        # The first to connect is the launcher, since no task exists yet. Nobody else may.
         with self._socket as listener:
             try:
                 self._socket = self._stack.enter_context(listener.accept()[0])
             except BlockingIOError:
                 raise Unavailable(f"The sandbox's launcher did not start: {cause}") from None
+
+    async def _receive(self, count: int) -> list[int]:
+        await readable(self._socket.fileno())
+        _, fds, _, _ = socket.recv_fds(self._socket, 1, count)
+        if not fds:
+            raise Unavailable("The sandbox's launcher ended before it could start the task.")
+        for fd in fds:
+            os.set_inheritable(fd, False)
+        return fds
+
+
+def _has_hung_up(launcher: socket.socket) -> bool:
+    """A launcher with no task has nothing else to say."""
+    poll = select.poll()
+    poll.register(launcher, select.POLLIN)
+    return bool(poll.poll(0))
 
 
 def _order(job: Job, ports: Iterable[int]) -> tuple[list[str], str, dict[str, str], list[int]]:

@@ -1,4 +1,4 @@
-"""A container for each task, on Docker or Podman."""
+"""Tasks in containers, on Docker or Podman."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,8 @@ from aiodocker.containers import DockerContainer
 from kraftbot.errors import Unavailable
 from kraftbot.git.blocking import uninterrupted
 from kraftbot.sandbox import images
-from kraftbot.sandbox.control import Control, Launcher
+from kraftbot.sandbox.cells import Cells, PostMortem
+from kraftbot.sandbox.control import Control
 from kraftbot.sandbox.mounts import INSIDE, task_mounts
 from kraftbot.sandbox.protocol import MIB, Exit, SandboxMissing
 from kraftbot.sandbox.runner import Folders, Job, Running, Stdio, View, digest, exited, slug
@@ -29,8 +30,8 @@ _KILLED = 137
 
 
 class Engine:
-    def __init__(self, url: str, root: Path, launcher: Launcher) -> None:
-        self.url, self.launcher = url, launcher
+    def __init__(self, url: str, root: Path, cells: Cells) -> None:
+        self.url, self.cells = url, cells
         self.installation = digest(root)
         self.user = f"{os.geteuid()}:{os.getegid()}"
         self.client = aiodocker.Docker(url)
@@ -130,22 +131,19 @@ class Image:
     def view(self, folders: Folders) -> View:
         return INSIDE
 
+    def start(self, job: Job, stdio: Stdio) -> contextlib.AbstractAsyncContextManager[Running]:
+        return self._engine.cells.start(job, stdio, self._build)
+
     @contextlib.asynccontextmanager
-    async def start(self, job: Job, stdio: Stdio) -> AsyncIterator[Running]:
-        engine, folders = self._engine, job.folders
-        name = f"kraftbot-{slug(folders.session)}-{digest(folders.run)}"
-        async with engine.launcher.control(job) as control:
-            try:
-                # Interrupted, the engine might finish it after we had looked for it.
-                container = await uninterrupted(self._create(name, job, control))
-                await control.hand_over(stdio, died=self._last_words(container))
-
-                async def wait() -> Exit:
-                    return await control.report() or await self._post_mortem(container, job)
-
-                yield Running(wait, control.processes)
-            finally:
-                await uninterrupted(engine.remove(name))
+    async def _build(self, job: Job, control: Control) -> AsyncIterator[PostMortem]:
+        name = f"kraftbot-{slug(job.folders.session)}-{digest(job.folders.run)}"
+        try:
+            # Interrupted, the engine might finish it after we had looked for it.
+            container = await uninterrupted(self._create(name, job, control))
+            await control.connect(died=self._last_words(container))
+            yield lambda: self._post_mortem(container, job)
+        finally:
+            await uninterrupted(self._engine.remove(name))
 
     async def _create(self, name: str, job: Job, control: Control) -> DockerContainer:
         engine, config = self._engine, self._config(job, control)
@@ -183,6 +181,7 @@ class Image:
             "HostConfig": {
                 "Mounts": mounts,
                 "NetworkMode": "none",
+                "Init": False,
                 "ReadonlyRootfs": True,
                 "CapDrop": ["ALL"],
                 # SELinux would keep the container from the workspace and the launcher's socket.

@@ -1,6 +1,8 @@
 """A copy of just enough of this Python to run the launcher, in an image that may hold nothing."""
 
+import functools
 import os
+import py_compile
 import re
 import shutil
 import subprocess
@@ -36,7 +38,7 @@ def build_kit(parent: Path) -> Path:
             raise SandboxMissing(f"The sandbox's launcher could not be built: {error}") from error
         for name, source in files.items():
             (parent / "new" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, parent / "new" / name)
+            _put(source, parent / "new" / name)
         (parent / "new/bin/python._pth").write_text("../modules\n")
         (parent / "new").rename(kit)
     return kit
@@ -48,9 +50,18 @@ def launcher_argv(kit: Path) -> list[str]:
     if loader:
         own_paths_only = [] if "musl" in loader[0] else ["--inhibit-rpath", ""]
         loader = [loader[0], *own_paths_only, "--library-path", f"{KIT}/lib"]
-    return [*loader, f"{KIT}/bin/python", *_FLAGS, f"{KIT}/launcher.py"]
+    return [*loader, f"{KIT}/bin/python", *_FLAGS, f"{KIT}/launcher.pyc"]
 
 
+def _put(source: Path, target: Path) -> None:
+    if source.suffix == ".py":
+        # Every sandbox would otherwise compile it again.
+        py_compile.compile(str(source), str(target.with_suffix(".pyc")), doraise=True)
+    else:
+        shutil.copy(source, target)
+
+
+@functools.cache
 def _contents(python: Path) -> dict[str, Path]:
     files = {"bin/python": python, "launcher.py": _LAUNCHER}
     for line in _output(python, *_FLAGS, "-c", _LIST_MODULES, _LAUNCHER).splitlines():

@@ -1,12 +1,15 @@
-"""The first process of a container, or of a task that needs a socket. It runs inside.
+"""The first process of a sandbox. It runs inside, and starts one task at a time.
 
-It opens the task's loopback ports and passes them to the server over a Unix socket, takes the
-task's standard streams in return, starts the task, and says how it ended. It runs on a copy of
-the server's interpreter with almost no library (see `kit`), hence the low-level imports.
+The server sends it an order and the task's standard streams over a Unix socket. It opens the task's
+loopback ports and sends them back, starts the task, ends whatever that left running, and says how
+it went. It runs on a copy of the server's interpreter with almost no library (see `kit`), hence
+the low-level imports.
 """
 
+import _ctypes
 import _socket
 import _thread
+import errno
 import marshal
 import os
 import sys
@@ -14,7 +17,8 @@ import sys
 CONTROL = "/kraft/control"
 IMAGE_PATH = "$IMAGE_PATH"
 """Stands for the image's PATH where only its container knows it. See `_over_the_image`."""
-_SIGINT, _SIGPIPE, _SIGXFSZ = 2, 13, 25
+_SIGINT, _SIGKILL, _SIGPIPE, _SIGXFSZ = 2, 9, 13, 25
+_PR_SET_DUMPABLE = 4
 # The file, in each version of cgroups, and the line that counts a limit's victims.
 _COUNTERS = (
     ("memory", "memory.events", "oom_kill"),
@@ -22,28 +26,64 @@ _COUNTERS = (
     ("processes", "pids.events", "max"),
     ("processes", "pids/pids.events", "max"),
 )
+# Any traffic counts, since a closed connection keeps its port busy for a minute.
+_TELLING_FILES = ("net/dev", "sysvipc/shm", "sysvipc/sem", "sysvipc/msg", "1/limits")
+_TELLING_FOLDERS = ("/dev", "/dev/shm", "/dev/mqueue", "/run", "/var/tmp")
 
 
 def main() -> None:
-    # With no handler, no signal from inside the namespace reaches its first process.
-    sys.modules["_signal"].signal(_SIGINT, sys.modules["_signal"].SIG_DFL)
-    argv, cwd, env, ports = marshal.loads(_read(f"{CONTROL}/order"))
-    if IMAGE_PATH in sys.argv:
-        env = _over_the_image(env)
+    _become_untouchable()
     server = _socket.socket(_socket.AF_UNIX)
     server.connect(f"{CONTROL}/socket")
-    stdio = _exchange(server, [os.open("/proc", os.O_RDONLY), *map(_listen, ports)])
-    _thread.start_new_thread(_end_with, (server,))
+    _send(server, [os.open("/proc", os.O_RDONLY)])
+    untouched = _traces()
+    try:
+        while fds := _receive(server):
+            _thread.start_new_thread(_serve, (server, fds, untouched))
+    finally:
+        # The server has hung up or died, and the whole namespace ends with us.
+        os._exit(137)
+
+
+def _become_untouchable() -> None:
+    """Tasks run as our user, and one that could trace us could live on in us."""
+    prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
+    if _ctypes.call_function(prctl, (_PR_SET_DUMPABLE, 0)):
+        raise OSError("the launcher cannot keep tasks from tracing it")
+    # With no handler, no signal from inside the namespace reaches its first process.
+    sys.modules["_signal"].signal(_SIGINT, sys.modules["_signal"].SIG_DFL)
+
+
+def _serve(server: _socket.socket, fds: list[int], untouched: object) -> None:
+    try:
+        ending = _run(server, fds)
+        # Only a namespace's first process may signal "everyone" and mean just its own.
+        is_clean = os.getpid() == 1 and _end_the_rest() and _traces() == untouched
+        server.sendall(f"{'clean' if is_clean else 'used'} {ending}\n".encode())
+    except BaseException:
+        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        os._exit(1)
+
+
+def _run(server: _socket.socket, fds: list[int]) -> str:
+    *stdio, order = fds
+    argv, cwd, env, ports = marshal.loads(os.pread(order, os.fstat(order).st_size, 0))
+    if IMAGE_PATH in sys.argv:
+        env = _over_the_image(env)
+    if ports:
+        _send(server, list(map(_listen, ports)))
     try:
         task = _spawn(argv, cwd, env, stdio)
     except OSError as error:
-        server.sendall(f"not_started {error.strerror}\n".encode())
-        return
+        return f"not_started {error.strerror}"
+    finally:
+        for fd in fds:
+            os.close(fd)
     while (ended := os.wait())[0] != task:
         pass
     code = os.waitstatus_to_exitcode(ended[1])
     limit = _limit_hit() if code else None
-    server.sendall((f"over_limit {limit}\n" if limit else f"exited {code}\n").encode())
+    return f"over_limit {limit}" if limit else f"exited {code}"
 
 
 def _over_the_image(env: dict[str, str]) -> dict[str, str]:
@@ -59,51 +99,68 @@ def _listen(port: int) -> int:
     return listener.detach()
 
 
-def _exchange(server: _socket.socket, fds: list[int]) -> list[int]:
+def _send(server: _socket.socket, fds: list[int]) -> None:
     packed = b"".join(fd.to_bytes(4, sys.byteorder) for fd in fds)
     server.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)])
     for fd in fds:
         os.close(fd)
-    _, rights, _, _ = server.recvmsg(1, _socket.CMSG_SPACE(12), _socket.MSG_CMSG_CLOEXEC)
-    return list(memoryview(rights[0][2]).cast("i"))
 
 
-def _end_with(server: _socket.socket) -> None:
-    """If the server dies, so do we, and the whole namespace with us."""
-    try:
-        server.recv(1)
-    finally:
-        os._exit(137)
+def _receive(server: _socket.socket) -> list[int]:
+    _, rights, _, _ = server.recvmsg(1, _socket.CMSG_SPACE(16), _socket.MSG_CMSG_CLOEXEC)
+    return [fd for *_, packed in rights for fd in memoryview(packed).cast("i")]
 
 
 def _spawn(argv: list[str], cwd: str, env: dict[str, str], stdio: list[int]) -> int:
     os.chdir(cwd)
     os.environ["PATH"] = env["PATH"]
-    return os.posix_spawnp(
-        argv[0],
-        argv,
-        {**env, "PWD": cwd},
-        file_actions=[(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(stdio)],
-        setsigdef=(_SIGPIPE, _SIGXFSZ),
-    )
+    try:
+        return os.posix_spawnp(
+            argv[0],
+            argv,
+            {**env, "PWD": cwd},
+            file_actions=[(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(stdio)],
+            setsigdef=(_SIGPIPE, _SIGXFSZ),
+        )
+    except OSError as error:
+        if error.errno != errno.ENOEXEC or argv[0] == "/bin/sh":
+            raise
+    # A script with no `#!` line is the shell's, as for `execvp`.
+    return _spawn(["/bin/sh", "-c", 'exec "$0" "$@"', *argv], cwd, env, stdio)
+
+
+def _end_the_rest() -> bool:
+    try:
+        os.kill(-1, _SIGKILL)
+        while True:
+            os.wait()
+    except (ProcessLookupError, ChildProcessError):
+        return True
+
+
+def _traces() -> object:
+    """What a task can change in its sandbox, apart from the folders that the server empties."""
+    files = [_read(f"/proc/{name}") for name in _TELLING_FILES]
+    folders = [os.stat(name).st_ctime_ns for name in _TELLING_FOLDERS if os.path.isdir(name)]  # noqa: PTH112, PTH116
+    scheduling = os.getpriority(os.PRIO_PROCESS, 1), os.sched_getaffinity(1)
+    return files, folders, scheduling, _limit_hit()
 
 
 def _limit_hit() -> str | None:
     for limit, file, counter in _COUNTERS:
-        try:
-            words = _read(f"/sys/fs/cgroup/{file}").decode().split()
-        except OSError:
-            continue
+        words = _read(f"/sys/fs/cgroup/{file}").decode().split()
         if dict(zip(words[::2], words[1::2], strict=False)).get(counter, "0") != "0":
             return limit
     return None
 
 
 def _read(path: str) -> bytes:
-    with open(path, "rb") as file:  # noqa: PTH123
-        return file.read()
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.read()
+    except OSError:
+        return b""
 
 
 if __name__ == "__main__":
     main()
-    os._exit(0)

@@ -21,6 +21,8 @@ class Folders:
     workspace: Path
     mirror: Path
     session: str
+    slot: int | None = None
+    """Numbers a set of folders that one task after another uses, and that a sandbox may keep."""
 
     @cached_property
     def tree(self) -> Path:
@@ -33,7 +35,7 @@ class Folders:
     @cached_property
     def run(self) -> Path:
         """Holds `inputs`, `result`, `tmp` and whatever else ends with the task."""
-        return self.workspace / "runs" / slug(self.session)
+        return self.workspace / "runs" / slug(self.session if self.slot is None else str(self.slot))
 
 
 @dataclass(frozen=True)

@@ -29,9 +29,9 @@ async def run_task(runner: Runner, folders: Folders, command: Command, output: O
             watchdog = Watchdog(folders, command.limits)
             ending = await _supervise(runner, job, stdin, output, watchdog)
         except BaseException:
-            await in_thread(nofollow.remove, folders.run)
+            await in_thread(_clear_out, folders)
             raise
-    return await in_thread(_collect, ending, watchdog, folders.run, Path(view.paths.result).name)
+    return await in_thread(_collect, ending, watchdog, folders, Path(view.paths.result).name)
 
 
 def _fault(command: Command, tree: Path) -> str:
@@ -60,9 +60,9 @@ def _is_folder_of(tree: Path, cwd: str) -> bool:
 
 def _prepare(job: Job, descriptors: contextlib.ExitStack) -> int:
     run, command = job.folders.run, job.command
-    nofollow.remove(run)
+    _clear_out(job.folders)
     for name in ("inputs", "result", "tmp"):
-        (run / name).mkdir(parents=True)
+        (run / name).mkdir(parents=True, exist_ok=True)
     for name, content in command.files.items():
         file = run.joinpath("inputs", *nofollow.split(name))
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -106,12 +106,21 @@ async def _first_ending(
     return next((ending.result() for ending in endings if ending in done), None)
 
 
-def _collect(ending: Exit, watchdog: Watchdog, run: Path, result_name: str) -> Exit:
+def _collect(ending: Exit, watchdog: Watchdog, folders: Folders, result_name: str) -> Exit:
     try:
         ending = watchdog.settle() or ending
-        result = nofollow.read(run / "result", result_name, RESULT_LIMIT)
+        result = nofollow.read(folders.run / "result", result_name, RESULT_LIMIT)
         return dataclasses.replace(ending, result=result)
     except nofollow.Unsafe as fault:
         return dataclasses.replace(ending, result_fault=f"The result file {fault}.")
     finally:
-        nofollow.remove(run)
+        _clear_out(folders)
+
+
+def _clear_out(folders: Folders) -> None:
+    if folders.slot is None:
+        nofollow.remove(folders.run)
+        return
+    # The folders themselves stay, since a sandbox that is kept has them mounted.
+    for name in ("inputs", "result", "tmp", "shm"):
+        nofollow.empty(folders.run / name)

@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import errno
+import itertools
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kraftbot.errors import Unavailable
@@ -14,6 +16,7 @@ from kraftbot.git.blocking import in_thread
 from kraftbot.git.command import GitError
 from kraftbot.git.worktree import Worktree
 from kraftbot.sandbox.caches import Caches
+from kraftbot.sandbox.mounts import INSIDE
 from kraftbot.sandbox.processes import end
 from kraftbot.sandbox.protocol import (
     Changes,
@@ -36,6 +39,7 @@ class LocalWorkspace:
         self._mirror = spec.mirror.absolute()
         self._worktree = Worktree(folder / "git", self._tree, self._mirror)
         self._tasks: dict[str, asyncio.Task[Exit]] = {}
+        self._slots: dict[str, int | None] = {}
         self._lock = asyncio.Lock()
         self._busy_since_ns = 0
 
@@ -50,15 +54,15 @@ class LocalWorkspace:
             await self._worktree.checkout(commit)
 
     async def run(self, session: str, command: Command, output: Output) -> Exit:
-        folders = self._folders(session)
         async with self._lock:
             if earlier := self._tasks.get(session):
                 await end(earlier)
+            folders = self._free_folders(session)
             if not self._tasks:
                 await self._before_tasks(self.runner.view(folders).objects)
             task = asyncio.create_task(self._run(folders, command, output))
-            self._tasks[session] = task
-            task.add_done_callback(lambda _: self._tasks.pop(session))
+            self._tasks[session], self._slots[session] = task, folders.slot
+            task.add_done_callback(lambda _: (self._tasks.pop(session), self._slots.pop(session)))
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:
@@ -103,6 +107,13 @@ class LocalWorkspace:
 
     def _folders(self, session: str) -> Folders:
         return Folders(self._folder, self._mirror, session)
+
+    def _free_folders(self, session: str) -> Folders:
+        folders = self._folders(session)
+        if self.runner.view(folders) is not INSIDE:
+            return folders  # Its task sees the host's paths, and has been told them already.
+        free = next(slot for slot in itertools.count() if slot not in self._slots.values())
+        return replace(folders, slot=free)
 
     @contextlib.asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:

@@ -84,6 +84,11 @@ async def test_a_tasks_environment_never_applies_to_bubblewrap_itself(workspace)
     assert ran.stderr.count("/nonexistent.so") == 1
 
 
+async def test_a_script_with_no_first_line_is_the_shells(workspace):
+    await sh(workspace, "echo 'echo ran $1' > check; chmod +x check")
+    assert (await run(workspace, "./check", "it")).stdout == "ran it\n"
+
+
 async def test_a_failure_to_set_up_is_not_blamed_on_the_command(sandbox, tmp_path):
     mirror = Mirror(tmp_path / "mirror")
     workspace = await sandbox.open(WorkspaceSpec("one", mirror.path))

@@ -13,6 +13,7 @@ from tests.support.docker import EMPTY_IMAGE, IMAGE
 from tests.support.sandbox import run, sh, started
 
 KINDS = ("docker", "podman")
+UNDER_BUBBLEWRAP = "kraftbot\n"
 
 
 def containers(engine):
@@ -49,7 +50,7 @@ async def test_the_gateway_needs_nothing_from_the_image(sandbox, checked_out, tm
     assert "0100007F:B818" in ran.stdout  # The proxy's address, as the kernel prints it.
 
 
-async def test_a_lost_engine_only_delays_work(engine, workspace, nap):
+async def test_a_lost_engine_only_delays_work(engine, sandbox, workspace, nap):
     task = await started(workspace, f"echo; sleep {nap}")
     engine.stop()
     try:
@@ -59,6 +60,7 @@ async def test_a_lost_engine_only_delays_work(engine, workspace, nap):
     finally:
         engine.start()
     assert await sh(workspace, "echo back") == "back\n"
+    await sandbox.close()
     assert containers(engine) == []
 
 
@@ -71,12 +73,11 @@ async def test_an_image_that_cannot_be_had_is_named(new_sandbox, mirror, image):
 
 async def test_auto_uses_a_container_only_for_a_chain_with_an_image(new_sandbox, checked_out):
     sandbox = await new_sandbox(name="auto")
-    first_process = "cat /proc/1/cmdline"
-    assert "bwrap" in await sh(await checked_out(sandbox, "plain"), first_process)
-    assert "bwrap" not in await sh(await checked_out(sandbox, image=IMAGE), first_process)
+    assert await sh(await checked_out(sandbox, "plain"), "uname -n") == UNDER_BUBBLEWRAP
+    assert await sh(await checked_out(sandbox, image=IMAGE), "uname -n") != UNDER_BUBBLEWRAP
 
 
 async def test_auto_falls_back_to_the_worker_image(new_sandbox, checked_out, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda program: None)
     workspace = await checked_out(await new_sandbox(name="auto"))
-    assert "launcher" in await sh(workspace, "cat /proc/1/cmdline")
+    assert await sh(workspace, "uname -n") != UNDER_BUBBLEWRAP

@@ -51,8 +51,9 @@ class PodRunner:
                 return await control.report() or _post_mortem(await asyncio.shield(pod), job)
 
             try:
-                await _hand_over(control, stdio, pod)
-                yield Running(wait, control.processes)
+                await _connect(control, pod)
+                async with control.task(job, stdio):
+                    yield Running(wait, control.processes)
             finally:
                 await uninterrupted(_end(control, pod))
 
@@ -67,9 +68,9 @@ class PodRunner:
         ]
 
 
-async def _hand_over(control: Control, stdio: Stdio, pod: asyncio.Task[Any]) -> None:
+async def _connect(control: Control, pod: asyncio.Task[Any]) -> None:
     try:
-        await control.hand_over(stdio, died=asyncio.shield(pod), seconds=START_SECONDS)
+        await control.connect(died=asyncio.shield(pod), seconds=START_SECONDS)
     except Unavailable:
         if pod.done():
             pod.result()  # The cluster's own reason, such as an image that does not exist.
