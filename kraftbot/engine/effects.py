@@ -76,6 +76,7 @@ class Publish(Value):
     """Make the pull request show the item as it is."""
 
     type: Literal["publish"] = "publish"
+    at: float = 0
 
 
 class React(Value):

@@ -1,16 +1,21 @@
 """The one way in: an item and an input give the next item, its events and its effects."""
 
+import math
 from dataclasses import dataclass
 from typing import assert_never
 
 from kraftbot.engine import commands, cycles, gates, heads, inputs, pushes, reruns, results
-from kraftbot.engine.effects import Alarm, Effect, Publish, SurveyCi
+from kraftbot.engine.effects import Alarm, Effect, Publish, RunStep, SurveyCi
 from kraftbot.engine.item import Item
 from kraftbot.engine.outcomes import Suggestion
 from kraftbot.engine.turn import Event, Turn
 from kraftbot.engine.walk import advance
 
 _UNSEEN_ON_THE_FORGE = ("task_started", "task_finished", "side_run", "committed")
+_PROGRESS = (
+    *("chain_loaded", "node_started", "node_completed", "findings_measured"),
+    *("fix_cycle_started", "fix_cycle_finished", "judge_verdict", *_UNSEEN_ON_THE_FORGE),
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ def transition(item: Item | None, news: inputs.Input, world: inputs.World) -> Tr
     advance(turn)
     _set_alarm(turn)
     if not item or _looks_different(item, turn):
-        turn.effects.append(Publish())
+        turn.effects.append(Publish(at=_when_to_show(turn)))
     turn.item.updated_at = world.now
     return Transition(turn.item, turn.events, turn.effects)
 
@@ -104,6 +109,14 @@ def _set_alarm(turn: Turn) -> None:
     if at is not None and at != item.alarm:
         item.alarm = at
         turn.effects.append(Alarm(at=at))
+
+
+def _when_to_show(turn: Turn) -> float:
+    """Mere progress is shown once a second, which spares the forge's limit on writes."""
+    item = turn.item
+    if isinstance(item.job, RunStep) and all(event.type in _PROGRESS for event in turn.events):
+        return item.created_at + math.ceil(turn.now - item.created_at)
+    return 0
 
 
 def _looks_different(before: Item, turn: Turn) -> bool:

@@ -137,6 +137,9 @@ class Outbox:
     async def _push(self, job: effects.Push, item: Item) -> Sequence[Input]:
         pull = item.pull
         await preparing.restore(self._context, item)
+        # Findings come before the commit that mends them. A failure is its own lane's to retry.
+        with contextlib.suppress(Refused, Unavailable):
+            await self._publish(item)
         try:
             if not pull.push_url:
                 raise Refused(pull.push_obstacle)

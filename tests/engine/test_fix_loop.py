@@ -2,12 +2,29 @@
 
 import pytest
 
+from kraftbot.engine.effects import Publish
 from kraftbot.engine.findings import tag_of
 from kraftbot.engine.outcomes import Outcome
 from tests.support.chains import finding, forge, node, sh
 from tests.support.engine import AGENT, CHECK, DONE, FAILED, Driver, found, looped, ruling, said
 
 UPDATE = {"id": "update", "kind": "builtin", "ref": "kraft.update_branch"}
+
+
+def test_progress_is_shown_once_a_second_and_all_else_at_once():
+    run = Driver(looped())
+
+    def shown_at(seconds, step):
+        run.now = run.item.created_at + seconds
+        step()
+        at = [effect.at for effect in run.effects if isinstance(effect, Publish)][-1]
+        return at and at - run.item.created_at
+
+    assert shown_at(0.2, lambda: run.play(found("Wrong"))) == 1
+    assert shown_at(0.4, lambda: run.play(DONE)) == 1
+    assert shown_at(0.6, lambda: run.command("steer", "Gently")) == 0
+    assert shown_at(1.2, lambda: run.play(found("Still wrong"))) == 2
+    assert shown_at(1.4, lambda: run.play(said("needs_context", question="Which?"))) == 0
 
 
 def test_a_tag_is_the_contracts_hash():
