@@ -60,6 +60,9 @@ class Index:
         if paths:
             await self._git("checkout-index", "-f", "-u", "-z", "--stdin", stdin=_lines(paths))
 
+    async def write_all_files(self) -> None:
+        await self._git("checkout-index", "-f", "-u", "--all")
+
     async def addable(self, paths: Sequence[str]) -> list[str]:
         """Those of `paths` that are neither ignored nor inside a submodule."""
         if not paths:

@@ -7,7 +7,7 @@ import os
 import shutil
 from collections import OrderedDict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from kraftbot.git.command import GitError, Remote, git
 _STALL_SECONDS = "60"
 _ANSWERS_KEPT = 256
 _LARGEST_ANSWER_KEPT = 256 * 1024
+_EXISTS = ("cat-file", "-e")
 
 Answers = OrderedDict[tuple[str, ...], bytes]
 
@@ -55,6 +56,13 @@ class TreeEntry:
     blob: str
 
 
+@dataclass(eq=False)
+class _Order:
+    refs: Sequence[str]
+    commits: list[str] = field(default_factory=list)
+    """Of each ref, once they are fetched."""
+
+
 class Conflict(Exception):
     def __init__(self, paths: Sequence[str]) -> None:
         super().__init__(", ".join(paths))
@@ -65,7 +73,7 @@ class Mirror:
         self.path = path
         self._answers = OrderedDict() if answers is None else answers
         self._writing = asyncio.Lock()
-        self._to_fetch: dict[object, Sequence[str]] = {}
+        self._orders: list[_Order] = []
         self._is_sound = False
 
     async def git(self, *args: str, **options: Any) -> bytes:
@@ -73,10 +81,12 @@ class Mirror:
 
     async def recall(self, *args: str) -> bytes:
         """For a command about commit ids, whose answer never changes."""
+        answer = self._answers.get((str(self.path), *args))
+        return self._keep(await self.git(*args) if answer is None else answer, *args)
+
+    def _keep(self, answer: bytes, *args: str) -> bytes:
         question = (str(self.path), *args)
-        answer = self._answers.pop(question, None)
-        if answer is None:
-            answer = await self.git(*args)
+        self._answers.pop(question, None)
         if len(answer) < _LARGEST_ANSWER_KEPT:
             self._answers[question] = answer
         if len(self._answers) > _ANSWERS_KEPT:
@@ -88,28 +98,24 @@ class Mirror:
 
     async def fetch(self, remote: Remote, refs: Sequence[str]) -> list[str]:
         """Bring these refs up to date, and return the commit of each."""
-        ticket = object()
-        self._to_fetch[ticket] = refs
+        order = _Order(refs)
+        self._orders.append(order)
         try:
             async with self._writing:
-                if ticket in self._to_fetch and len(self._to_fetch) > 1:
-                    await self._fetch_for_all(remote)
-                if ticket in self._to_fetch:
-                    await self._fetch(remote, refs)
-                return (await self._line("rev-parse", *map(_local_name, refs))).split()
+                # Callers who wait share one fetch. If it fails, each tries with their own refs.
+                waiting = [each for each in self._orders if not each.commits]
+                if not order.commits and len(waiting) > 1:
+                    with contextlib.suppress(Unavailable):
+                        await self._fetch(remote, waiting)
+                if not order.commits:
+                    await self._fetch(remote, [order])
+                return order.commits
         finally:
-            self._to_fetch.pop(ticket, None)
+            self._orders.remove(order)
 
-    async def _fetch_for_all(self, remote: Remote) -> None:
-        """Callers who wait share one fetch. If it fails, each tries with their own refs."""
-        waiting = dict(self._to_fetch)
-        with contextlib.suppress(Unavailable):
-            await self._fetch(remote, [ref for refs in waiting.values() for ref in refs])
-            for ticket in waiting:
-                self._to_fetch.pop(ticket, None)
-
-    async def _fetch(self, remote: Remote, refs: Sequence[str]) -> None:
-        refspecs = dict.fromkeys(f"+{ref}:{_local_name(ref)}" for ref in refs)
+    async def _fetch(self, remote: Remote, orders: Sequence[_Order]) -> None:
+        names = {ref: _local_name(ref) for order in orders for ref in order.refs}
+        refspecs = (f"+{ref}:{name}" for ref, name in names.items())
         quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-maintenance")
         await self.make_sound()
         try:
@@ -119,6 +125,12 @@ class Mirror:
         except GitError as error:
             self._is_sound = False
             raise Unavailable(f"the repository could not be fetched: {error.stderr}") from None
+        found = (await self._line("rev-parse", *names.values())).split()
+        commits = dict(zip(names, found, strict=True))
+        for commit in found:
+            self._keep(b"", *_EXISTS, commit)
+        for order in orders:
+            order.commits = [commits[ref] for ref in order.refs]
 
     async def make_sound(self) -> None:
         if not self._is_sound:
@@ -134,7 +146,7 @@ class Mirror:
 
     async def has(self, commit: str) -> bool:
         try:
-            await self.recall("cat-file", "-e", commit)
+            await self.recall(*_EXISTS, commit)
         except GitError:
             return False
         return True

@@ -125,12 +125,13 @@ class Worktree:
         return sorted(changed)
 
     async def _move(self, commit: str, *, empty: bool) -> list[str]:
-        differences = await self._index.differences(commit)
+        differences = {} if empty else await self._index.differences(commit)
         touched, self._touched = self._touched, True
         self._indexed = self._indexed_tree = None
-        if not empty:
-            await self._index.clear(differences)
+        await self._index.clear(differences)
         await self._index.load(commit)
+        if empty:
+            await self._index.write_all_files()
         await self._index.write_files([path for path, kept in differences.items() if kept])
         await in_thread((self._git_dir / "HEAD").write_text, f"{commit}\n")
         self._indexed, self._touched = commit, touched

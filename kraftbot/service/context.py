@@ -10,6 +10,7 @@ from kraftbot.engine.item import Item
 from kraftbot.forges.protocol import Forge
 from kraftbot.git.mirror import Mirror, Mirrors
 from kraftbot.service.membership import Alone
+from kraftbot.service.rulebooks import Rulebooks
 from kraftbot.store import items
 from kraftbot.store.blobs import Blobs
 from kraftbot.store.database import Database
@@ -39,6 +40,9 @@ class Context:
     agents: Agents
     membership: Alone
     public_url: str | None = None
+
+    def __post_init__(self) -> None:
+        self.rulebooks = Rulebooks(self.operator)
 
     def forge(self, item: Item) -> Forge:
         return self.forges[item.pull.repo.forge]

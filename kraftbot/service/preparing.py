@@ -2,7 +2,7 @@
 
 from kraftbot.chain.errors import ConfigError
 from kraftbot.chain.globs import matcher
-from kraftbot.chain.loading import FOLDER, RULE_FILES, Rules, load_rules
+from kraftbot.chain.loading import Rules
 from kraftbot.chain.nodes import Filter
 from kraftbot.chain.stages import every_task
 from kraftbot.engine.effects import Prepare
@@ -19,10 +19,9 @@ from kraftbot.store.blobs import pack_of
 async def prepare(context: Context, item: Item, job: Prepare) -> Prepared | Misconfigured:
     mirror, head = context.mirror(item), item.head.sha
     base, rules_sha = await _fetch(context, item)
-    # From the default branch, or a pull request could change its own rules.
-    files = await mirror.files(rules_sha, FOLDER, suffixes=RULE_FILES)
     try:
-        rules = _suited(context, item, load_rules(files, context.operator))
+        # From the default branch, or a pull request could change its own rules.
+        rules = _suited(context, item, await context.rulebooks.at(mirror, rules_sha))
     except ConfigError as error:
         return Misconfigured(job.id, str(error))
     merge_base = await mirror.merge_base(base, head)
