@@ -43,7 +43,7 @@ class PullChanged(PullEvent):
     head_sha: str
     """Empty if there was no delivery, and the server noticed a change by itself."""
     at: float = 0
-    """When it happened, by the forge's clock."""
+    """When it happened, by the forge's clock. Left out for `other`, so that those are alike."""
     before: str | None = None
     """The head that a push replaced, where the forge says."""
 

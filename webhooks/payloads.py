@@ -80,13 +80,13 @@ class RepoPayload(Payload):
     def origin(self, forge: str) -> dict[str, Any]:
         """The fields that every event has."""
         user = self.sender or User(login="ghost")
-        repo = events.Source(
-            forge=forge,
-            id=self.repository.id,
-            name=self.repository.full_name,
-            installation=self.installation.id if self.installation else None,
-        )
-        return {"repo": repo, "sender": events.Sender(login=user.login, is_bot=user.is_bot)}
+        repo = {
+            "forge": forge,
+            "id": self.repository.id,
+            "name": self.repository.full_name,
+            "installation": self.installation.id if self.installation else None,
+        }
+        return {"repo": repo, "sender": {"login": user.login, "is_bot": user.is_bot}}
 
 
 class PullPayload(RepoPayload):
@@ -99,7 +99,7 @@ class PullPayload(RepoPayload):
             number=self.pull_request.number,
             action=action,
             head_sha=self.pull_request.head.sha,
-            at=self.pull_request.updated_at.timestamp(),
+            at=0 if action == "other" else self.pull_request.updated_at.timestamp(),
             before=self.before,
         )
 

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Sequence
 
 from kraftbot.engine.pulls import Repo
-from kraftbot.store import queue
+from kraftbot.store import deliveries, queue
 from kraftbot.store.database import Database
 from kraftbot.store.queue import Lane, Posting
 from webhooks.events import Delivery, Event, PullChanged
 
-# A statement may have only so many parameters.
+# Looking for repeats takes a parameter for each, and a statement may have only so many.
 _BATCH = 1_000
 
 
@@ -31,7 +31,7 @@ def _payload(delivery: Delivery) -> str:
     """Hints that only say "look again" are made alike, so that a run of them shares one look."""
     event = delivery.event
     if isinstance(event, PullChanged) and event.action == "other":
-        delivery = Delivery(id="hint", event=event.model_copy(update={"at": 0}))
+        delivery = Delivery(id="hint", event=event)
     return delivery.model_dump_json()
 
 
@@ -58,7 +58,7 @@ class Intake:
             batch = {id: posting for id, posting, _ in waiting}
             failure = None
             try:
-                self._notice(await self._db.write(queue.receive, batch, time.time()))
+                self._notice(await self._db.write(deliveries.receive, batch, time.time()))
             except Exception as error:
                 failure = error
             for stored in (each for *_, each in waiting if not each.cancelled()):

@@ -12,7 +12,7 @@ from kraftbot.errors import Refused, Unavailable
 from kraftbot.forges.protocol import Forge
 from kraftbot.service.context import Context
 from kraftbot.service.intake import Intake
-from kraftbot.store import items, leases, queue, tallies
+from kraftbot.store import deliveries, items, leases, tallies
 from kraftbot.store.blobs import pack_of
 from webhooks import events
 
@@ -123,7 +123,7 @@ def _differs(pull: Pull, listed: items.Listed) -> bool:
 
 async def clean(context: Context, now: float) -> None:
     db, retention = context.db, context.operator.policy.retention
-    await db.write(queue.forget_deliveries, now - retention.deliveries)
+    await db.write(deliveries.forget, now - retention.deliveries)
     await db.write(items.forget, now - retention.items)
     if db.is_shared:
         await db.write(leases.forget)

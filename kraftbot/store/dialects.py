@@ -2,7 +2,22 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Table, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Connection,
+    Engine,
+    Table,
+    Text,
+    bindparam,
+    cast,
+    column,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import ArgumentError
 
@@ -73,13 +88,22 @@ def notify(db: Connection) -> None:
         db.execute(select(func.pg_notify(CHANNEL, "")))
 
 
-def upsert(db: Connection, table: Table) -> Any:
+def upsert(db: Connection | Engine, table: Table) -> Any:
     """An INSERT that can be told what to do on a conflict."""
     if not is_shared(db):
         return sqlite.insert(table)
     from sqlalchemy.dialects import postgresql
 
     return postgresql.insert(table)
+
+
+def elements(db: Engine, name: str) -> ColumnElement[Any]:
+    """Each element of the JSON array in this parameter. One statement so takes a whole batch."""
+    if is_shared(db):
+        rows = func.json_array_elements(cast(bindparam(name, type_=Text), JSON))
+    else:
+        rows = func.json_each(bindparam(name, type_=Text))
+    return rows.table_valued(column("value", JSON)).c.value
 
 
 def storable(text: str) -> str:

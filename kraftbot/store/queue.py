@@ -11,8 +11,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, delete, false, func, insert, or_, select, update
 
 from kraftbot.engine import effects
-from kraftbot.store.dialects import storable, upsert
-from kraftbot.store.schema import deliveries, queue
+from kraftbot.store.dialects import storable
+from kraftbot.store.schema import queue
 
 INBOX = "inbox"
 WORK = "work"
@@ -49,13 +49,6 @@ _CLEAR = delete(queue).where(*_IN_LANE)
 _HURRY = update(queue).where(*_IN_LANE).values(due_at=0)
 _FINISH = delete(queue).where(queue.c.id == bindparam("entry"))
 _ADD = insert(queue)
-_TWICE = (
-    select(queue.c.payload)
-    .where(queue.c.subject.in_(bindparam("subjects")), queue.c.lane == INBOX)
-    .where(queue.c.payload.in_(bindparam("payloads")))
-    .group_by(queue.c.payload)
-    .having(func.count() > 1)
-)
 
 
 def _naming(lane: Lane) -> dict[str, str]:
@@ -69,23 +62,6 @@ def add(db: Connection, postings: Sequence[Posting]) -> None:
             for lane, payload, due_at in postings
         ]
         db.execute(_ADD, rows)
-
-
-def receive(db: Connection, received: dict[str, Posting], now: float) -> list[Posting]:
-    """Queue the deliveries, by id, that have not been seen before."""
-    statement = upsert(db, deliveries).on_conflict_do_nothing().returning(deliveries.c.id)
-    fresh = set(db.scalars(statement, [{"id": id, "received_at": now} for id in received]))
-    postings = _not_waiting(db, [posting for id, posting in received.items() if id in fresh])
-    add(db, postings)
-    return postings
-
-
-def _not_waiting(db: Connection, postings: Sequence[Posting]) -> list[Posting]:
-    """Leave out what is in the inbox twice already: one of the two has surely not begun."""
-    distinct = {posting.payload: posting for posting in postings}
-    subjects = [posting.lane.subject for posting in distinct.values()]
-    waiting = set(db.scalars(_TWICE, {"subjects": subjects, "payloads": list(distinct)}))
-    return [posting for payload, posting in distinct.items() if payload not in waiting]
 
 
 def post(
@@ -156,7 +132,3 @@ def depth(db: Connection, now: float) -> dict[str, int]:
         kind = name.partition(" ")[0]
         counts[kind] = counts.get(kind, 0) + count
     return counts
-
-
-def forget_deliveries(db: Connection, before: float) -> None:
-    db.execute(delete(deliveries).where(deliveries.c.received_at < before))

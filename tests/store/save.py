@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from kraftbot.engine.outcomes import Outcome
-from kraftbot.store import items, queue, schema
+from kraftbot.store import deliveries, items, queue, schema
 from kraftbot.store.database import Database
 from tests.support.chains import forge, gate, node
 from tests.support.engine import DONE, Driver, found, looped, ruling
@@ -45,7 +45,7 @@ async def fill(db):
     )
     payload = events.Delivery(id="guid", event=said).model_dump_json()
     posting = queue.Posting(queue.Lane(at_gate.item.key, queue.INBOX), payload, 2_000)
-    await db.write(queue.receive, {"github guid": posting}, 2_000)
+    await db.write(deliveries.receive, {"github guid": posting}, 2_000)
     shown = '{"comments": {"summary": {"id": 5, "digest": "0", "resolved": false}}, "unsure": true}'
     await db.write(items.save_display, at_gate.item.key, shown)
 

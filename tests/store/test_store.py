@@ -11,7 +11,7 @@ from kraftbot.engine import effects
 from kraftbot.engine.inputs import Command, Commands, PullSeen, StepFinished
 from kraftbot.service.settings import Settings
 from kraftbot.service.storage import open_store
-from kraftbot.store import holds, items, queue, schema, tallies
+from kraftbot.store import deliveries, holds, items, queue, schema, tallies
 from kraftbot.store.database import Database, TooNew
 from kraftbot.store.queue import Lane, Posting
 from tests.support.engine import Driver, looped
@@ -81,8 +81,8 @@ async def test_two_writers_lose_no_update(db, database_url):
 async def test_a_lane_is_in_order_and_a_delivery_is_queued_once(db):
     lane = Lane(KEY, queue.INBOX)
     first = {name: Posting(lane, name, 1) for name in "ba"}
-    assert len(await db.write(queue.receive, first, 1)) == 2
-    assert await db.write(queue.receive, first | {"c": Posting(lane, "c", 1)}, 1) == [
+    assert len(await db.write(deliveries.receive, first, 1)) == 2
+    assert await db.write(deliveries.receive, first | {"c": Posting(lane, "c", 1)}, 2) == [
         Posting(lane, "c", 1)
     ]
 
@@ -91,6 +91,16 @@ async def test_a_lane_is_in_order_and_a_delivery_is_queued_once(db):
         drained.append(entry.payload)
         assert [await db.write(queue.finish, entry) for _ in range(2)] == [True, False]
     assert drained == ["b", "a", "c"]
+
+
+async def test_a_hint_is_left_out_once_its_lane_holds_two_like_it(db):
+    hint = Posting(Lane(KEY, queue.INBOX), '{"text": "\\u0000 é \\" \\n"}', 1)
+    batches = [{f"id {now}": hint, f"again {now}": hint} for now in range(3)]
+    queued = [await db.write(deliveries.receive, batch, now) for now, batch in enumerate(batches)]
+
+    assert queued == [[hint], [hint], []]
+    assert (await db.read(queue.first, hint.lane)).payload == hint.payload
+    assert await db.read(queue.depth, 9) == {"inbox": 2}
 
 
 async def test_only_the_newest_alarm_is_kept_and_only_our_subjects_are_due(db):

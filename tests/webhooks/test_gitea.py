@@ -34,7 +34,8 @@ def test_what_happened_to_a_pull_request(action, old_title, draft, expected):
     changes = old_title and {"title": {"from": old_title}}
     pull = PULL | {"draft": draft}
     event = deliver("pull_request", action=action, changes=changes, pull_request=pull)
-    assert (event.repo.forge, event.action, event.at) == ("gitea", expected, 1767225600)
+    at = 0 if expected == "other" else 1767225600
+    assert (event.repo.forge, event.action, event.at) == ("gitea", expected, at)
 
 
 @pytest.mark.parametrize(("action", "pull"), [("edited", {}), ("deleted", {}), ("created", None)])
