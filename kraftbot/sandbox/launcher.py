@@ -61,7 +61,7 @@ def _serve(server: _socket.socket, fds: list[int], untouched: object) -> None:
         is_clean = os.getpid() == 1 and _end_the_rest() and _traces() == untouched
         server.sendall(f"{'clean' if is_clean else 'used'} {ending}\n".encode())
     except BaseException:
-        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        sys.excepthook(*sys.exc_info())
         os._exit(1)
 
 

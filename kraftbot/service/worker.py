@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import structlog
+from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from kraftbot.engine.inputs import Broke, Input
@@ -34,6 +35,8 @@ log = structlog.get_logger()
 
 Handler = Callable[[Entry, Item | None], Awaitable[News]]
 Observer = Callable[[items.Applied], None]
+Due = tuple[Entry | None, Item | ValidationError | None]
+"""A lane's first entry and its item. An item that cannot be read fails only its own entries."""
 
 
 @dataclass
@@ -124,16 +127,20 @@ class Worker:
     async def _drain(self, lane: Lane) -> None:
         structlog.contextvars.clear_contextvars()
         structlog.contextvars.bind_contextvars(item=lane.subject, lane=lane.name)
-        last = None
+        last: str | None = None
+        following: Due | None = None
         try:
             while not self._stopping:
-                self._refilled.discard(lane)
-                entry, state = await self._insist(lambda: self.db.read(self._next_in, lane))
+                if following is None:
+                    self._refilled.discard(lane)
+                    following = await self._insist(lambda: self.db.read(self._next_in, lane))
+                (entry, item), following = following, None
                 if entry and entry.due_at <= time.time():
-                    await self._work(entry, state)
+                    following = await self._work(entry, item)
                     if lane.name == queue.INBOX and entry.payload == last:
                         # The same hint again and again must not use up the forge's rate limit.
                         await asyncio.sleep(_FLOOD_PAUSE_SECONDS)
+                        following = None
                     last = entry.payload
                 elif lane not in self._refilled:
                     if entry:
@@ -142,9 +149,12 @@ class Worker:
         finally:
             del self._draining[lane]
 
-    async def _work(self, entry: Entry, state: str | None) -> None:
+    async def _work(self, entry: Entry, item: Item | ValidationError | None) -> Due | None:
+        """Returns what follows in the lane, if that is known."""
         try:
-            await self._settle(await self._handle(entry, items.parse(state)), entry)
+            if isinstance(item, ValidationError):
+                raise item
+            return await self._settle(await self._handle(entry, item), entry)
         except Interrupted as interrupted:
             if not isinstance(interrupted.cause, Exception):
                 with contextlib.suppress(TimeoutError):
@@ -158,20 +168,26 @@ class Worker:
             log.warning("taken over by another replica")
         except Exception as error:
             await self._setback(entry, error)
+        return None
 
-    async def _settle(self, news: News, done: Entry | None) -> None:
-        def record(db: Connection) -> list[items.Applied]:
+    async def _settle(self, news: News, done: Entry | None) -> Due | None:
+        """Apply the news. The same transaction reads what follows `done`, which saves one."""
+
+        def record(db: Connection) -> tuple[list[items.Applied], Due | None]:
             if done:
                 self.membership.fence(db, done.lane.subject)
                 if not queue.finish(db, done):
-                    return []
+                    return [], None
             now = time.time()
-            return [items.apply(db, key, each, now, self.daily_usd) for key, each in news.items()]
+            moved = [items.apply(db, key, each, now, self.daily_usd) for key, each in news.items()]
+            return moved, self._next_in(db, done.lane) if done else None
 
-        for applied in await self._insist(lambda: self.db.write(record)):
+        moved, following = await self._insist(lambda: self.db.write(record))
+        for applied in moved:
             self.notice(applied.postings)
             for observe in self.observers:
                 observe(applied)
+        return following
 
     async def _setback(self, entry: Entry, error: Exception) -> None:
         """An outage is waited out for as long as it lasts. Anything else gets a few tries."""
@@ -213,8 +229,11 @@ class Worker:
         theirs = self.membership.not_ours(db, {lane.subject for lane in lanes})
         return [lane for lane in lanes if lane.subject not in theirs], later
 
-    def _next_in(self, db: Connection, lane: Lane) -> tuple[Entry | None, str | None]:
+    def _next_in(self, db: Connection, lane: Lane) -> Due:
         entry = queue.first(db, lane)
         if entry is None or not self.membership.claim(db, lane.subject):
             return None, None
-        return entry, items.state_of(db, lane.subject)
+        try:
+            return entry, items.load(db, lane.subject)
+        except ValidationError as unreadable:
+            return entry, unreadable

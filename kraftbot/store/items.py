@@ -1,7 +1,7 @@
 """Items and their events, and the transaction that moves an item on."""
 
-import functools
 import json
+from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +22,11 @@ _THIS = items.c.key == bindparam("item")
 _LOAD = select(items.c.state).where(_THIS)
 _UPDATE = update(items).where(_THIS)
 _ADD_EVENTS = insert(events)
+_LOAD_DISPLAY = select(displays.c.state).where(displays.c.item_key == bindparam("item"))
+
+# Parsing costs more than the rules do. An entry counts only while the row still has its text.
+_recent: OrderedDict[str, tuple[str, Item]] = OrderedDict()
+_RECENT_KEPT = 32
 
 
 @dataclass(frozen=True)
@@ -55,14 +60,22 @@ def state_of(db: Connection, key: str) -> str | None:
     return state
 
 
-@functools.lru_cache(maxsize=8)
-def parse(state: str | None) -> Item | None:
-    """Each lane and transaction reads the same state. They share it: a transition copies first."""
-    return Item.model_validate_json(state) if state else None
-
-
 def load(db: Connection, key: str) -> Item | None:
-    return parse(state_of(db, key))
+    """Callers share what this returns, and so must not change it. A transition copies first."""
+    if (state := state_of(db, key)) is None:
+        return None
+    known_state, item = _recent.get(key, (None, None))
+    if item is None or known_state != state:
+        item = Item.model_validate_json(state)
+        _remember(key, state, item)
+    return item
+
+
+def _remember(key: str, state: str, item: Item) -> None:
+    _recent.pop(key, None)
+    _recent[key] = state, item
+    if len(_recent) > _RECENT_KEPT:
+        _recent.popitem(last=False)
 
 
 def apply(db: Connection, key: str, news: Sequence[Input], now: float, daily_usd: float) -> Applied:
@@ -82,10 +95,12 @@ def apply(db: Connection, key: str, news: Sequence[Input], now: float, daily_usd
             effects += moved.effects
     if applied.item is None:
         return applied
+    columns = _columns(applied.item)
     if stored:
-        db.execute(_UPDATE, {"item": key, **_columns(applied.item)})
+        db.execute(_UPDATE, {"item": key, **columns})
     else:
-        db.execute(insert(items), {"key": key, **_columns(applied.item)})
+        db.execute(insert(items), {"key": key, **columns})
+    _remember(key, columns["state"], applied.item)
     if applied.events:
         db.execute(_ADD_EVENTS, [_event_row(key, event) for event in applied.events])
     applied.postings = queue.post(db, key, effects, now)
@@ -204,7 +219,7 @@ def forget(db: Connection, before: float) -> None:
 
 
 def load_display(db: Connection, key: str) -> str | None:
-    state: str | None = db.scalar(select(displays.c.state).where(displays.c.item_key == key))
+    state: str | None = db.scalar(_LOAD_DISPLAY, {"item": key})
     return state
 
 

@@ -1,6 +1,5 @@
 """What a request asks for: an item, a number, a page of a list."""
 
-import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,8 +32,7 @@ class Page(Generic[T]):
 
 
 async def item_of(context: Context, request: web.Request) -> Item:
-    state = await context.db.read(items.state_of, request.match_info["key"])
-    if item := await asyncio.to_thread(items.parse, state):
+    if item := await context.db.read(items.load, request.match_info["key"]):
         return item
     raise NotFound("There is no such item. One whose pull request closed long ago is deleted.")
 
