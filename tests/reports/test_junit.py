@@ -101,3 +101,9 @@ def test_cargo_prints_one_document_for_each_test_program():
 def test_a_doctest_is_the_same_test_after_lines_move():
     report = '<testsuite><testcase name="add (line {})"><failure/></testcase></testsuite>'
     assert read("junit", report.format(1)).failed == read("junit", report.format(9)).failed
+
+
+@pytest.mark.parametrize("said", ["\x1b[31mred\x1b[0m\x00", "&#x1B;[31mred&#x1B;[0m&#x7;"])
+def test_colours_and_control_characters_in_a_message_do_not_break_the_report(said):
+    case = f'<testcase name="total"><failure message="got {said}"/></testcase>'
+    assert messages(read("junit", f"<testsuite>{case}</testsuite>")) == ["total failed: got red"]

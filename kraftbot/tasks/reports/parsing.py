@@ -1,5 +1,7 @@
 """Parsing untrusted JSON and XML, with errors that name the cause."""
 
+import codecs
+import re
 from typing import TypeVar
 from xml.etree.ElementTree import Element, ParseError
 
@@ -9,6 +11,13 @@ from pydantic.alias_generators import to_camel
 
 from kraftbot.engine.logtext import clip
 from kraftbot.tasks.reports.model import BadReport
+
+# XML allows none of these, yet node --test and Mocha pass on what a test's message holds.
+_NOT_XML = re.compile(
+    rb"(?:\x1b|&\#x0*1b;|&\#0*27;)\[[\d;]*+m"
+    rb"|[\x00-\x08\x0b\x0c\x0e-\x1f]|&\#x0*(?:[0-8bcef]|1[\da-f]);",
+    re.IGNORECASE,
+)
 
 
 class Json(BaseModel):
@@ -34,6 +43,8 @@ def parse_json(model: type[_Model], text: str, name: str) -> _Model:
 
 
 def parse_xml(data: bytes, name: str, roots: tuple[str, ...]) -> Element:
+    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = _NOT_XML.sub(b"", data)
     try:
         # Default attributes multiply as entities do, so no DTD is allowed at all.
         root = ElementTree.fromstring(data.lstrip(), forbid_dtd=True)
