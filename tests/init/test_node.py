@@ -1,7 +1,7 @@
 import pytest
 
 VITEST = "vitest run --reporter=default --reporter=junit --outputFile.junit=junit.xml"
-MOCHA = "mocha --reporter xunit --reporter-option output=junit.xml"
+MOCHA = "mocha --reporter xunit -O output=junit.xml"
 NODE = "node --test --test-reporter=junit --test-reporter-destination=junit.xml"
 
 
@@ -45,6 +45,11 @@ def test_the_lock_file_names_the_manager(scratch, files, words):
             f"a | b > c 2>&1\nnode d.js\n{MOCHA}",
         ),
         ({"test": "npm run build && mocha", "build": "cd a && b"}, f"(cd a; b)\n{MOCHA}"),
+        ({"test": "nyc ./node_modules/.bin/_mocha"}, MOCHA),
+        (
+            {"test": "node --a --b node_modules/mocha/bin/mocha.js"},
+            f"NODE_OPTIONS='--a --b' {MOCHA}",
+        ),
         ({"test": "tape test/*.js | tap-spec"}, f"{NODE} test/*.js"),
         ({"test": "npm test && node test.js"}, "npm test"),
         ({"test": 'echo "Error: no test specified" && exit 1'}, MOCHA),
@@ -59,10 +64,10 @@ def test_jest_gets_its_reporter_without_a_change_to_the_project(scratch):
 
 
 def test_linters_keep_their_scripts_arguments(scratch):
-    lint = "eslint -f compact --ext .ts src --fix; prettier --write 'src/**'"
-    files = package("eslint", "prettier", "typescript", lint=lint)
+    lint = "eslint -f compact --ext ts src gone/*.ts --fix; prettier --write gone 'src/**'"
+    files = package("eslint", "prettier", "typescript", lint=lint) | {"src/cart.ts": ""}
     assert scratch.commands(files | {".eslintrc.json": "", "tsconfig.json": ""}) == {
-        "eslint": "eslint --ext .ts src",
+        "eslint": "eslint --ext ts src",
         "tsc": "tsc --noEmit --pretty false",
         "prettier": "prettier --check 'src/**' 2>&1",
     }
@@ -100,3 +105,8 @@ def test_types_are_checked_however_far_dependencies_have_drifted(
     manifest = {"package.json": {"devDependencies": {"typescript": wanted}}, "tsconfig.json": {}}
     assert ("getPreEmitDiagnostics" in scratch.commands(manifest | files)["tsc"]) is as_a_library
     assert ("typescript@5" in scratch.chain().setup) is pinned
+
+
+def test_a_release_without_its_sources_has_no_types_to_check(scratch):
+    compiled = {"tsconfig.json": {"compilerOptions": {"outDir": "lib"}}, "lib/cart.d.ts": ""}
+    assert list(scratch.tasks(package("typescript", "mocha") | compiled)) == ["mocha"]

@@ -62,7 +62,7 @@ def _types(package: Package) -> Iterator[Check]:
     project, wanted = package.project, package.needs.get("typescript")
     if package.outgrown_by_typescript:
         wanted = "5"
-    if wanted is None or not project.has("tsconfig.json"):
+    if wanted is None or not project.has("tsconfig.json") or _is_only_compiled(project):
         return
     if '"references"' in project.text("tsconfig.json"):
         # Only a build follows references to other projects.
@@ -71,6 +71,15 @@ def _types(package: Package) -> Iterator[Check]:
         yield Check("tsc", _CHECK_OWN_TYPES, "text")
     else:
         yield Check("tsc", "tsc --noEmit --pretty false", "text")
+
+
+def _is_only_compiled(project: Project) -> bool:
+    """A release may keep tsconfig.json, and none of the sources that it compiled."""
+    settings = project.text("tsconfig.json")
+    sources = [
+        name for name in project.find("*.ts", "*.tsx", "*.mts", "*.cts") if ".d." not in name
+    ]
+    return '"outDir"' in settings and not (sources or re.search('"(allow|check)Js"', settings))
 
 
 def _formatter(package: Package) -> Iterator[Check]:

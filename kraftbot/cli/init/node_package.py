@@ -1,11 +1,13 @@
 """Node: what a package.json says."""
 
 import re
+from itertools import pairwise
 
 from kraftbot.cli.init.node_scripts import Words, commands, invocation
 from kraftbot.cli.init.project import Project, dig
 
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock")
+_SWITCHES = ("--fix", "--cache", "--quiet", "--check", "--write", "--list-different", "-l", "-w")
 _SETTINGS_GONE_AFTER_5 = re.compile(
     r'^[^/\n]*"(moduleResolution": *"(node|node10|classic)|target": *"es5|baseUrl)"', re.I | re.M
 )
@@ -24,7 +26,17 @@ class Package:
         """What the project's scripts pass to the program, if any of them runs it."""
         usual_first = sorted(self.scripts, key=lambda name: not re.match("lint|check|type", name))
         every = (words for name in usual_first for words in commands(self.scripts, name))
-        return next((call[1] for words in every if (call := invocation(words, program))), None)
+        given = next((call[1] for words in every if (call := invocation(words, program))), None)
+        return given and [
+            word
+            for previous, word in pairwise(["", *given])
+            if _may_take_a_value(previous) or not self._is_missing(word)
+        ]
+
+    def _is_missing(self, word: str) -> bool:
+        """A release leaves out folders that its scripts name, and a linter would stop at that."""
+        start = re.match(r"""["']?(?:\./)?(\w[\w.-]*)(?:/|["']?$)""", word)
+        return start is not None and not self.project.has(start[1])
 
     def configures(self, program: str, key: str, *files: str) -> bool:
         is_set_up = key in self.manifest or self.project.has(*files)
@@ -40,3 +52,7 @@ class Package:
         takes_any = re.match(r"(latest|next|\*|>=?[^<]*)$", str(self.needs.get("typescript")))
         is_dated = _SETTINGS_GONE_AFTER_5.search(self.project.text("tsconfig.json"))
         return bool(takes_any and is_dated) and not self.is_locked
+
+
+def _may_take_a_value(word: str) -> bool:
+    return word.startswith("-") and "=" not in word and word not in _SWITCHES

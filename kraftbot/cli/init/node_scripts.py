@@ -1,6 +1,7 @@
 """Node: reading package.json's scripts, to run each tool with the project's own arguments."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
 from itertools import pairwise, takewhile
@@ -12,6 +13,7 @@ _CALLS_A_SCRIPT = re.compile(r"(?:npm|pnpm|yarn)(?: -\S+)*(?: run(?:-script)?)?(
 _CALLS_SEVERAL = ("run-s", "run-p", "npm-run-all")
 _LAUNCHERS = ("npx", "cross-env", "env", "pnpm", "yarn", "exec")
 _COVERAGE = ("c8", "nyc")
+_BY_PATH = re.compile(r"(?:\./)?node_modules/(?:\.bin|\w+/bin)/_?([\w-]+)(?:\.js)?")
 _ASSIGNMENT = re.compile(r"\w+=")
 
 Words = list[str]
@@ -24,7 +26,7 @@ def commands(scripts: Mapping[str, str], name: str, seen: tuple[str, ...] = ()) 
         return
     seen = (*seen, name)
     yield from commands(scripts, f"pre{name}", seen)
-    for words in _split(scripts[name]):
+    for words in map(_by_name, _split(scripts[name])):
         if called := _called(scripts, words):
             for other in called:
                 yield from commands(scripts, other, seen)
@@ -62,6 +64,19 @@ def _split(script: str) -> Iterator[Words]:
         elif words:
             yield words
             words = []
+
+
+def _by_name(words: Words) -> Words:
+    """`node --flag node_modules/jest/bin/jest.js` is `jest`, with the flag in NODE_OPTIONS."""
+    for at, word in enumerate(words):
+        if found := _BY_PATH.fullmatch(word):
+            before = words[:at]
+            if "node" in before:
+                node = before.index("node")
+                before, flags = before[:node], " ".join(before[node + 1 :])
+                before += [f"NODE_OPTIONS={shlex.quote(flags)}"] if flags else []
+            return [*before, found[1], *words[at + 1 :]]
+    return words
 
 
 def _called(scripts: Mapping[str, str], words: Words) -> list[str]:

@@ -16,7 +16,8 @@ _RUNNER_OPTIONS = "--reporter -R --reporters --test-reporter --test-reporter-des
 _RUNNERS = (
     ("vitest", "run", "--reporter=default --reporter=junit --outputFile.junit=junit.xml"),
     ("jest", "", "--reporters=default --reporters=$HOME/.local/lib/node_modules/jest-junit --ci"),
-    ("mocha", "", "--reporter xunit --reporter-option output=junit.xml"),
+    ("mocha", "", "--reporter xunit -O output=junit.xml"),
+    ("ts-mocha", "", "--reporter xunit -O output=junit.xml"),
     ("node", "--test", "--test-reporter=junit --test-reporter-destination=junit.xml"),
     ("tsx", "--test", "--test-reporter=junit --test-reporter-destination=junit.xml"),
 )
