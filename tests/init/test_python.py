@@ -91,3 +91,12 @@ def test_mypy_is_told_where_to_look_unless_it_knows(scratch, settings, target):
 
 def test_unittests_names_are_collected(scratch):
     assert "python_files=test*.py" in scratch.commands({"setup.py": "", "tests.py": ""})["pytest"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "targets"),
+    [('["src"]', ""), ('["src", "examples"]', " src"), ('"examples, src/"', " src/")],
+)
+def test_mypy_is_not_sent_to_a_folder_that_a_release_left_out(scratch, listed, targets):
+    files = {"pyproject.toml": f"[tool.mypy]\nfiles = {listed}", "src/cart.py": ""}
+    assert scratch.commands(files)["mypy"] == f"mypy --no-pretty{targets}"

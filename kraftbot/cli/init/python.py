@@ -1,5 +1,6 @@
 """Python: the linters, formatters, type checkers and tests that a project has."""
 
+import re
 import shlex
 from typing import Any
 
@@ -18,6 +19,7 @@ _OWN_FILES = {
     "isort": (".isort.cfg",),
     "yapf": (".style.yapf",),
 }
+_PLAIN_PATH = re.compile(r"(\./)?\w[\w./-]*")
 _NOT_THE_PRODUCT = ("test", "tests", "doc", "docs", "examples", "setup.py", "conftest.py")
 
 
@@ -46,8 +48,20 @@ def _mypy(project: Project) -> str:
     if "num_workers" in settings:
         # Its workers time out while starting on a machine that the other tasks keep busy.
         words.append("--num-workers=0")
-    knows_where = settings.keys() & {"files", "packages", "modules"}
-    return shlex.join(words if knows_where else [*words, *_product(project)])
+    return shlex.join([*words, *_mypy_targets(project, settings)])
+
+
+def _mypy_targets(project: Project, settings: dict[str, Any]) -> list[str]:
+    if not settings.keys() & {"files", "packages", "modules"}:
+        return _product(project)
+    listed = settings.get("files", ())
+    names = [name.strip() for name in (listed.split(",") if isinstance(listed, str) else listed)]
+    # A release leaves out folders that its settings name, and mypy would stop at that.
+    missing = {name for name in names if _PLAIN_PATH.fullmatch(name) and not project.has(name)}
+    if not missing:
+        return []
+    present = [name for name in names if _PLAIN_PATH.fullmatch(name) and name not in missing]
+    return present or _product(project)
 
 
 def _formatters(project: Project) -> list[Check]:
