@@ -1,5 +1,5 @@
 # No traffic, not even DNS: a task reaches the gateway through the server's exec stream.
-# This holds only if the cluster's network plugin enforces it, and not for a pod's own node.
+# No task runs unless the cluster's network plugin enforces this. It may not cover a pod's own node.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -8,6 +8,10 @@ metadata:
 spec:
   podSelector: {}
   policyTypes: [Ingress, Egress]
+  # A keeper's canary. It is let in so that only the ban on egress keeps a task from reaching it.
+  ingress:
+    - from: [{podSelector: {}}]
+      ports: [{port: 47130}]
 ---
 # Memory, processes and the workspace's disk are limited by `task_limits` in policy.yaml.
 apiVersion: v1

@@ -13,6 +13,10 @@ class Unauthorized(Unavailable):
     """Our credentials are not taken. Someone will mend that, and no work may be lost meanwhile."""
 
 
+class MayRecur(Unavailable):
+    """The work itself may have caused it, and would again. So it gets only a few more tries."""
+
+
 class Refused(Exception):
     """The request was understood and turned down, so asking again would not help."""
 

@@ -13,10 +13,17 @@ import errno
 import marshal
 import os
 import sys
+import time
 
 CONTROL = "/kraft/control"
 IMAGE_PATH = "$IMAGE_PATH"
 """Stands for the image's PATH where only its container knows it. See `_over_the_image`."""
+CANARY = "--canary"
+"""Followed by the arguments of `_is_cut_off`."""
+NOT_CUT_OFF = 78
+"""Our exit code when the canary can still be reached."""
+# The canary is on this machine, where an answer takes well under a millisecond.
+_CANARY_SECONDS = 0.1
 _SIGINT, _SIGKILL, _SIGPIPE, _SIGXFSZ = 2, 9, 13, 25
 _PR_SET_DUMPABLE = 4
 # The file, in each version of cgroups, and the line that counts a limit's victims.
@@ -33,6 +40,8 @@ _TELLING_FOLDERS = ("/dev", "/dev/shm", "/dev/mqueue", "/run", "/var/tmp")
 
 def main() -> None:
     _become_untouchable()
+    if CANARY in sys.argv and not _is_cut_off(*sys.argv[sys.argv.index(CANARY) + 1 :]):
+        os._exit(NOT_CUT_OFF)
     server = _socket.socket(_socket.AF_UNIX)
     server.connect(f"{CONTROL}/socket")
     _send(server, [os.open("/proc", os.O_RDONLY)])
@@ -90,6 +99,30 @@ def _over_the_image(env: dict[str, str]) -> dict[str, str]:
     """Kubernetes tells nobody an image's variables, but we have been started with them."""
     own = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
     return {**own, **env, "PATH": env["PATH"].replace(IMAGE_PATH, own.get("PATH", os.defpath))}
+
+
+def _is_cut_off(patience: str, port: str, *addresses: str) -> bool:
+    """Some network plugins apply a policy only after the pod has started."""
+    deadline = time.monotonic() + float(patience)
+    while any(_answers(address, int(port)) for address in addresses):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(_CANARY_SECONDS)
+    return True
+
+
+def _answers(address: str, port: int) -> bool:
+    probe = _socket.socket(_socket.AF_INET6 if ":" in address else _socket.AF_INET)
+    probe.settimeout(_CANARY_SECONDS)
+    try:
+        probe.connect_ex((address, port))
+        # The kernel's word and not the timer's, which runs on while a busy node keeps us waiting.
+        probe.getpeername()
+    except OSError:
+        return False
+    finally:
+        probe.close()
+    return True
 
 
 def _listen(port: int) -> int:

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from kraftbot.engine.inputs import Broke, Input
 from kraftbot.engine.item import Item
-from kraftbot.errors import Unavailable
+from kraftbot.errors import MayRecur, Unavailable
 from kraftbot.redaction import redact
 from kraftbot.service.context import Interrupted, News
 from kraftbot.service.membership import Alone
@@ -191,7 +191,7 @@ class Worker:
 
     async def _setback(self, entry: Entry, error: Exception) -> None:
         """An outage is waited out for as long as it lasts. Anything else gets a few tries."""
-        is_outage = isinstance(error, Unavailable | OSError)
+        is_outage = isinstance(error, Unavailable | OSError) and not isinstance(error, MayRecur)
         problem = redact(str(error) or repr(error))
         if is_outage:
             log.warning("delayed", why=problem)

@@ -8,6 +8,7 @@ import pytest
 
 from kraftbot.sandbox.choose import SandboxSettings, open_sandbox
 from kraftbot.sandbox.protocol import WorkspaceSpec
+from tests.agents.conftest import give_key, model  # noqa: F401
 from tests.support.docker import IMAGE, docker_engine, podman_engine  # noqa: F401
 from tests.support.kubernetes import ON_A_CLUSTER, cluster, shared_cluster  # noqa: F401
 from tests.support.kubernetes_images import WORKER
@@ -19,7 +20,6 @@ ENGINES = ("docker", "podman")
 # only the cases that depend on pods or on the link. EVERY_CASE=1 gives it the rest too.
 ON_KUBERNETES = (
     "test_a_task_takes_input_and_gives_output",
-    "test_a_repair_is_taken_and_the_next_task_gets_a_sound_repository",
     "test_a_session_that_runs_again_ends_its_earlier_self",
     "test_discarding_ends_tasks_and_frees_the_name",
     "test_an_error_in_the_callers_output_ends_the_task",

@@ -6,10 +6,14 @@ import os
 
 import pytest
 
-from kraftbot.errors import Unavailable
+from kraftbot.errors import MayRecur
+from kraftbot.sandbox.kubernetes import manifests
 from kraftbot.sandbox.kubernetes import workspace as remote
 from kraftbot.sandbox.kubernetes.settings import ClusterSettings
+from kraftbot.sandbox.launcher import CANARY
 from kraftbot.sandbox.protocol import SandboxMissing, WorkspaceSpec
+from tests.agents.model import by_role
+from tests.agents.rig import MEND, REPAIRS, toy
 from tests.support.chains import node
 from tests.support.chains import sh as script
 from tests.support.docker import IMAGE
@@ -22,7 +26,7 @@ KINDS = ("kubernetes",)
 async def eventually(look):
     async with asyncio.timeout(60):
         while not (found := await asyncio.to_thread(look)):
-            await asyncio.sleep(0.3)
+            await asyncio.sleep(0.1)
     return found
 
 
@@ -30,14 +34,15 @@ def task_pods(cluster):
     return [p["metadata"] for p in cluster.list("pods") if p["metadata"].get("ownerReferences")]
 
 
-async def test_a_pull_request_is_repaired_and_a_deleted_pod_costs_no_attempt(
-    kind, cluster, idle_bot, nap, monkeypatch
+async def test_an_agent_repairs_a_pull_request_and_a_deleted_pod_costs_no_attempt(
+    kind, cluster, idle_bot, model, give_key, nap, monkeypatch
 ):
-    monkeypatch.setattr(remote, "LINGER_SECONDS", 2)
-    await idle_bot.start(sandbox=kind, worker_image=WORKER)
+    monkeypatch.setattr(remote, "LINGER_SECONDS", 1)
+    give_key("ANTHROPIC")
+    await idle_bot.start(toy(), sandbox=kind, worker_image=WORKER)
     first_time = f"touch ~/tried; echo half > half.txt; sleep {nap}"
-    repair = f"[ -e ~/tried ] || {{ {first_time}; }}; sed -i s/BAD/good/ a.txt"
-    check = node("check", script("lint", "! grep BAD a.txt"), repair=repair, attempts=1)
+    model.script = by_role(repair=f"[ -e ~/tried ] || {{ {first_time}; }}; {REPAIRS}")
+    check = node("check", script("lint", "! grep BAD a.txt"), repair=[MEND], attempts=1)
     pull = await (await idle_bot.repo(check)).open_pull({"a.txt": "BAD\n"})
 
     await eventually(lambda: processes_with(f"sleep\0{nap}"))
@@ -69,7 +74,7 @@ async def test_another_replica_goes_on_with_nothing_but_the_volume(
     await moved.checkout(commit)
     assert processes_with(nap) == []
     for too_late in (stale, workspace.undo_edits()):
-        with pytest.raises(Unavailable):
+        with pytest.raises(MayRecur):
             await too_late
 
     await moved.begin_change()
@@ -98,15 +103,26 @@ async def test_each_replica_has_a_base_workspace_that_goes_when_it_has_long_gone
     await eventually(lambda: not cluster.list("persistentvolumeclaims"))
 
 
-async def test_a_task_runs_in_the_chains_image_with_no_token_and_no_root(sandbox, checked_out):
+async def test_a_task_runs_only_once_it_is_cut_off_and_then_in_the_chains_image(
+    cluster, sandbox, checked_out, monkeypatch
+):
     with pytest.raises(SandboxMissing, match="no image 'no:such:image'"):
         await run(await checked_out(sandbox, image="no:such:image"), "true")
     workspace = await checked_out(sandbox, image=IMAGE)
     look = """
         id -u; echo "$OWN"; echo $PATH | cut -d: -f3
-        for path in /var/run/secrets /volume /opt/kraftbot; do test ! -e $path; done
+        for path in ran /var/run/secrets /volume /opt/kraftbot; do test ! -e $path; done
     """
-    assert await sh(workspace, look) == "10001\nthe image's\n/opt/own/bin\n"
+    with cluster.leaking():
+        monkeypatch.setattr(manifests, "POLICY_SECONDS", 0)
+        with pytest.raises(SandboxMissing, match="does not enforce the NetworkPolicy"):
+            await sh(workspace, "touch ran")
+        monkeypatch.setattr(manifests, "POLICY_SECONDS", 59.5)
+        late = asyncio.create_task(sh(workspace, look))
+        await eventually(lambda: processes_with(f"{CANARY}\0{manifests.POLICY_SECONDS}"))
+        await asyncio.wait([late], timeout=0.5)
+        assert not late.done()
+    assert await late == "10001\nthe image's\n/opt/own/bin\n"
 
 
 async def test_what_the_cluster_lacks_is_named(new_sandbox, checked_out):

@@ -5,12 +5,15 @@ import contextlib
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import yaml
 
 from kraftbot.errors import Unavailable
 from kraftbot.git.command import GitError
 from kraftbot.sandbox.kubernetes import packs, pods
+from kraftbot.sandbox.kubernetes.keeper import canary
 from kraftbot.sandbox.kubernetes.keeper.objects import Objects
 from kraftbot.sandbox.kubernetes.keeper.parcels import Parcels
 from kraftbot.sandbox.kubernetes.link import LONGEST_LINE, Link, RemoteError
@@ -118,6 +121,10 @@ def a_pod(status=None, **state):
     return [{"metadata": {}, "spec": spec, "status": {**containers, **(status or {})}}]
 
 
+def evicted(message):
+    return a_pod({"phase": "Failed", "reason": "Evicted", "message": message})
+
+
 def unpulled(message):
     return a_pod(waiting={"reason": "ErrImagePull", "message": message})
 
@@ -127,9 +134,17 @@ def unpulled(message):
     [
         pytest.param([], Unavailable, "deleted", id="deleted"),
         pytest.param(
-            a_pod({"reason": "Evicted", "message": "low"}), Unavailable, "low", id="evicted"
+            evicted("The node was low on resource: ephemeral-storage."),
+            Unavailable,
+            "low",
+            id="evicted",
         ),
-        pytest.param(a_pod(terminated={"exitCode": 137}), Unavailable, "outside", id="killed"),
+        pytest.param(
+            a_pod({"phase": "Failed"}, terminated={"exitCode": 137}),
+            Unavailable,
+            "outside",
+            id="killed",
+        ),
         pytest.param(unpulled("code = Unknown desc = EOF"), Unavailable, "EOF", id="registry-down"),
         pytest.param(unpulled("python:9: not found"), SandboxMissing, "python:9", id="no-image"),
     ],
@@ -142,6 +157,28 @@ def test_what_the_cluster_does_to_a_pod_is_not_the_tasks_fault(found, raised, na
 def test_running_out_of_memory_is_the_tasks_fault():
     assert pods.ended(a_pod(terminated={"exitCode": 137, "reason": "OOMKilled"}))["out_of_memory"]
     assert pods.ended(a_pod(running={})) is None
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. ",
+        'Container main exceeded its local ephemeral storage limit "1Gi". ',
+        'Usage of EmptyDir volume "tmp" exceeds the limit "1Gi". ',
+    ],
+)
+def test_an_eviction_for_the_pods_own_storage_is_the_tasks_fault(message):
+    assert pods.ended(a_pod({"phase": "Running"}, terminated={"exitCode": 137})) is None
+    assert pods.ended(evicted(message))["out_of_storage"]
+
+
+def test_the_policy_lets_the_canary_in_and_nothing_out():
+    policy, _ = yaml.safe_load_all((Path(__file__).parents[2] / "deploy/tasks.yaml").read_text())
+    assert policy["spec"] == {
+        "podSelector": {},
+        "policyTypes": ["Ingress", "Egress"],
+        "ingress": [{"from": [{"podSelector": {}}], "ports": [{"port": canary.PORT}]}],
+    }
 
 
 def test_the_client_is_not_imported_until_it_is_chosen():

@@ -9,9 +9,11 @@ import pytest
 from sqlalchemy import func, select, text
 
 from kraftbot.demo.process import ServerProcess
+from kraftbot.errors import MayRecur, Unavailable
 from kraftbot.service import upkeep, worker
 from kraftbot.service.slots import Slots
 from kraftbot.store import queue, schema
+from kraftbot.tasks import runner
 from tests.support.bot import key_of, notes_of
 from tests.support.chains import LINT, MEND, gate, node, sh
 
@@ -173,6 +175,26 @@ async def test_a_job_that_keeps_failing_stops_its_item_and_says_why(bot, monkeyp
     pull = await repo.open_pull(branch="orphan")
     await bot.settle()
     assert "shares no history with main" in notes_of(pull)[0]
+
+
+@pytest.mark.parametrize(
+    ("lost", "status"), [(Unavailable, "completed"), (MayRecur, "needs_human")]
+)
+async def test_only_a_step_that_may_be_its_own_undoing_runs_out_of_tries(
+    bot, monkeypatch, lost, status
+):
+    monkeypatch.setattr(worker, "_FIRST_DELAY", 0.001)
+    losses, run_step = [lost("the pod was lost")] * worker._MOST_FAULTS, runner.run_step
+
+    async def losing(*args):
+        if losses:
+            raise losses.pop()
+        return await run_step(*args)
+
+    monkeypatch.setattr(runner, "run_step", losing)
+    pull = await (await bot.repo(CHECK)).open_pull({"a.txt": "fine\n"})
+    await bot.settle()
+    assert ((await bot.item(pull)).status, losses) == (status, [])
 
 
 async def test_a_busy_repository_does_not_starve_a_quiet_one():

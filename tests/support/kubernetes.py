@@ -81,6 +81,20 @@ class Cluster:
         """Without waiting for the kubelet, which would cost each test seconds."""
         self.kubectl("delete", "pods,persistentvolumeclaims", "--all", "--force", "--wait=false")
 
+    @contextlib.contextmanager
+    def leaking(self):
+        """Pods can reach each other, as where no NetworkPolicy is in force."""
+        self._change_rule("delete")
+        try:
+            yield
+        finally:
+            self._change_rule("add")
+
+    def _change_rule(self, verb):
+        inside = ("nsenter", f"--net=/proc/{self._process.pid}/ns/net")
+        rule = ("ip", "rule", verb, *kubernetes_node.NO_FORWARDING)
+        subprocess.run([*inside, *rule], env={"PATH": _PATH}, check=True)
+
     def _boot(self, listener):
         with (self.folder / "node.log").open("ab") as log:
             self._process = subprocess.Popen(

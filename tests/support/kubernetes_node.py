@@ -13,6 +13,9 @@ import sys
 from pathlib import Path
 
 NODE = "10.77.0.1"
+PODS = "10.78.0.0/24"
+NO_FORWARDING = ("priority", "20", "from", PODS, "blackhole")
+"""A routing rule in place of the NetworkPolicy, which the network plugin ignores."""
 PAUSE = "localhost/pause:latest"
 
 # The kubelet sets three kernel parameters unless it finds them set, so it is shown plain files.
@@ -30,6 +33,8 @@ ip link set lo up
 ip link add node type bridge
 ip address add {NODE}/24 dev node
 ip link set node up
+ip rule add priority 10 iif lo lookup main
+ip rule add {" ".join(NO_FORWARDING)}
 openssl genrsa -out accounts.key 2048
 """
 _CONTAINERD = f"""
@@ -45,7 +50,7 @@ cni = {{ bin_dir = "/usr/lib/cni", conf_dir = "/run/cni" }}
 _NETWORK = {
     "cniVersion": "0.4.0",
     "name": "pods",
-    "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.78.0.0/24"}}],
+    "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": PODS}}],
 }
 _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",

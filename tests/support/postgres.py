@@ -20,8 +20,8 @@ def free_port():
 
 
 class Postgres:
-    def __init__(self, folder):
-        self.folder, self.port = folder, free_port()
+    def __init__(self, folder, options):
+        self.folder, self.port, self._options = folder, free_port(), options
         # It refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
@@ -29,7 +29,7 @@ class Postgres:
         self._run("initdb", "--auth=trust", "--username=kraft", "--encoding=UTF8", "--no-sync")
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} {self._options}"
         self._run("pg_ctl", "start", "--wait", "-o", options, "-l", self.folder / "log")
 
     def stop(self):
@@ -54,9 +54,9 @@ class Postgres:
 
 
 @contextlib.contextmanager
-def running_postgres():
+def running_postgres(options=""):
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
-        server = Postgres(Path(folder))
+        server = Postgres(Path(folder), options)
         server.start()
         try:
             yield server
@@ -68,7 +68,8 @@ def running_postgres():
 def postgres():
     if not (_PROGRAMS and (_PROGRAMS / "initdb").exists()):
         pytest.skip("needs PostgreSQL: run `script/test --all`")
-    with running_postgres() as server:
+    # Only a power cut would tell, and the tests stage none.
+    with running_postgres("-c fsync=off") as server:
         yield server
 
 

@@ -43,6 +43,7 @@ class Keepers:
             pod = await self._running(volume)
             stream = await self.cluster.execute(volume.name, manifests.KEEPER)
             link = await stack.enter_async_context(linked(stream, volume.name))
+            await link.call("open_canary")
             yield Keeper(link, Tasks(self.cluster, link, volume, pod))
 
     async def evict(self, volume: Volume) -> None:

@@ -8,7 +8,7 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from kraftbot.errors import Unavailable
+from kraftbot.errors import MayRecur, Unavailable
 from kraftbot.git.blocking import uninterrupted
 from kraftbot.sandbox.processes import end
 from kraftbot.sandbox.protocol import MIB, SandboxMissing, UnsafePath
@@ -20,13 +20,21 @@ CHUNK = 256 * 1024
 _BEAT_SECONDS = 5
 _SILENCE_SECONDS = 30
 _BYTES = "\0bytes"
-_PASSED_ON = {kind.__name__: kind for kind in (Unavailable, UnsafePath, SandboxMissing)}
 
 Handler = Callable[..., Awaitable[Any]]
 
 
 class RemoteError(Exception):
     """The other end failed in a way that callers do not tell apart."""
+
+
+class NotStarted(Unavailable):
+    """A task's pod never got as far as its command, so the task cannot be the cause."""
+
+
+_PASSED_ON = {
+    kind.__name__: kind for kind in (Unavailable, MayRecur, NotStarted, UnsafePath, SandboxMissing)
+}
 
 
 class Link:
@@ -113,7 +121,7 @@ class Link:
 
 
 def _lost() -> Unavailable:
-    return Unavailable("The link to the workspace's pod was lost.")
+    return MayRecur("The link to the workspace's pod was lost.")
 
 
 def _failure(error: BaseException) -> list[str]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from kraftbot.sandbox import images
-from kraftbot.sandbox.kubernetes.keeper import ALIVE, VOLUME
+from kraftbot.sandbox.kubernetes.keeper import ALIVE, VOLUME, canary
 from kraftbot.sandbox.kubernetes.settings import ClusterSettings
+from kraftbot.sandbox.launcher import CANARY
 from kraftbot.sandbox.protocol import MIB
 from kraftbot.sandbox.runner import digest
 
@@ -18,6 +19,8 @@ KEEPER = ("/opt/kraftbot/bin/python", "-I", "-m", "kraftbot.sandbox.kubernetes.k
 VOLUME_LABEL = "kraftbot/volume"
 REPLICA_LABEL = "kraftbot/replica"
 WORKSPACE_NOTE = "kraftbot/workspace"
+POLICY_SECONDS = 10
+"""For the network plugin to apply the NetworkPolicy to a task's pod."""
 
 _USER = 10001
 # The keeper renews the file while it hears from the server, so a dead replica's pod ends itself.
@@ -86,10 +89,11 @@ def task_pod(
 ) -> Object:
     """The command and its environment are not here: the launcher reads them from the volume."""
     worker_image = keeper["spec"]["containers"][0]["image"]
+    addresses = [each["ip"] for each in keeper["status"]["podIPs"]]
     memory = max(memory_bytes, 32 * MIB)
     container = {
         **_image(image or worker_image, worker_image),
-        "command": list(argv),
+        "command": [*argv, CANARY, str(POLICY_SECONDS), str(canary.PORT), *addresses],
         "workingDir": "/",
         "env": [{"name": "LD_PRELOAD", "value": ""}],
         "resources": {

@@ -2,17 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from kraftbot.errors import Unavailable
+from kraftbot.errors import MayRecur, Unavailable
 from kraftbot.git.blocking import uninterrupted
 from kraftbot.sandbox.addresses import AllowList
 from kraftbot.sandbox.kubernetes import packs
 from kraftbot.sandbox.kubernetes.files import Supplies
 from kraftbot.sandbox.kubernetes.keepers import Keeper, Keepers
+from kraftbot.sandbox.kubernetes.link import NotStarted
 from kraftbot.sandbox.kubernetes.manifests import Volume
 from kraftbot.sandbox.kubernetes.tasks import Task
 from kraftbot.sandbox.mounts import INSIDE
@@ -113,7 +114,9 @@ class RemoteWorkspace:
         if self._lingering:
             self._lingering.cancel()
         try:
-            yield await self._live_keeper(afresh)
+            keeper = await self._live_keeper(afresh)
+            with _suspecting_the_task():
+                yield keeper
         finally:
             self._users -= 1
             if not self._users and self._keeper:
@@ -125,7 +128,7 @@ class RemoteWorkspace:
                 await self._drop_keeper()
             # Going on in mid-step could take the volume back from the item's new replica.
             if self._commit is None and not afresh:
-                raise Unavailable("The workspace's pod was lost, so the step must start again.")
+                raise MayRecur("The workspace's pod was lost, so the step must start again.")
             if self._keeper is None:
                 starting = self._keepers.started(self._volume)
                 self._keeper = await self._holding.enter_async_context(starting)
@@ -141,3 +144,14 @@ class RemoteWorkspace:
         if keeper and keeper.link.lost:
             self._commit = None
         await uninterrupted(self._holding.aclose())
+
+
+@contextlib.contextmanager
+def _suspecting_the_task() -> Iterator[None]:
+    """A task can exhaust its volume, its keeper or its node, and each looks like an outage."""
+    try:
+        yield
+    except NotStarted:
+        raise
+    except Unavailable as error:
+        raise MayRecur(str(error)) from error

@@ -6,6 +6,7 @@ import sys
 import structlog
 
 from kraftbot.sandbox.kubernetes.keeper import ALIVE, VOLUME
+from kraftbot.sandbox.kubernetes.keeper.canary import Canary
 from kraftbot.sandbox.kubernetes.keeper.parcels import Parcels
 from kraftbot.sandbox.kubernetes.keeper.workspace import KeptWorkspace
 from kraftbot.sandbox.kubernetes.link import LONGEST_LINE, Link
@@ -18,6 +19,7 @@ async def main() -> None:
     stdout, _ = await loop.connect_write_pipe(asyncio.Protocol, sys.stdout)
     link = Link(reader, stdout.write)
     KeptWorkspace(link, VOLUME, Parcels(link, VOLUME))
+    Canary(link)
     await link.serve(on_message=ALIVE.touch)
 
 

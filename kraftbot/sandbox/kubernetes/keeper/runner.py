@@ -11,17 +11,22 @@ from kraftbot.errors import Unavailable
 from kraftbot.git.blocking import uninterrupted
 from kraftbot.sandbox.control import Control, Launcher
 from kraftbot.sandbox.kubernetes.keeper import START_SECONDS
-from kraftbot.sandbox.kubernetes.link import Link
+from kraftbot.sandbox.kubernetes.link import Link, NotStarted
 from kraftbot.sandbox.kubernetes.tunnels import Tunnels
-from kraftbot.sandbox.launcher import IMAGE_PATH
+from kraftbot.sandbox.launcher import IMAGE_PATH, NOT_CUT_OFF
 from kraftbot.sandbox.mounts import INSIDE, task_mounts
 from kraftbot.sandbox.processes import end
-from kraftbot.sandbox.protocol import Exit
+from kraftbot.sandbox.protocol import Ending, Exit, SandboxMissing
 from kraftbot.sandbox.runner import Folders, Job, Running, Stdio, View, exited
 from kraftbot.sandbox.serving import Serve
 from kraftbot.sandbox.watchdog import over_limit
 
 _END_SECONDS = 60
+_LEAKS = (
+    "The cluster does not enforce the NetworkPolicy of deploy/tasks.yaml: a task's pod could reach "
+    "another pod, so the task was not run. Apply that policy, and use a network plugin that "
+    "enforces it."
+)
 
 
 class PodRunner:
@@ -71,15 +76,21 @@ class PodRunner:
 async def _connect(control: Control, pod: asyncio.Task[Any]) -> None:
     try:
         await control.connect(died=asyncio.shield(pod), seconds=START_SECONDS)
-    except Unavailable:
-        if pod.done():
-            pod.result()  # The cluster's own reason, such as an image that does not exist.
-        raise
+    except Unavailable as error:
+        try:
+            ending = pod.result() if pod.done() else {}
+        except Unavailable as reason:  # The cluster's own, such as a registry that is down.
+            raise NotStarted(str(reason)) from None
+        if ending.get("code") == NOT_CUT_OFF:
+            raise SandboxMissing(_LEAKS) from None
+        raise NotStarted(str(error)) from None
 
 
 def _post_mortem(ending: dict[str, Any], job: Job) -> Exit:
     if ending["out_of_memory"]:
         return over_limit("memory", job.command.limits)
+    if ending["out_of_storage"]:
+        return Exit(Ending.OVER_LIMIT, why=f"The task's pod was evicted: {ending['said']}")
     return exited(ending["code"] or 1)
 
 
