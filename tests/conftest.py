@@ -24,6 +24,14 @@ def own_settings(monkeypatch):
     for name in os.environ:
         if name.startswith(("KRAFT_", "ANTHROPIC_", "OPENAI_", "GEMINI_", "GOOGLE_GEMINI_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def own_logging():
+    # By default each logged error is drawn with all its locals, which takes seconds.
+    *shaping, _ = structlog.get_config()["processors"]
+    plain = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+    structlog.configure(processors=[*shaping, plain])
     yield
     # A command that set up logging has bound it to a stream that is now closed.
     structlog.reset_defaults()
