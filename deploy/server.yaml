@@ -39,10 +39,11 @@ spec:
           volumeMounts:
             - {name: state, mountPath: /state}
             - {name: policy, mountPath: /policy}
-        # The server lends agent CLIs to tasks, and its own image has none.
+        # The server lends agent CLIs to tasks, and its own image has none. With their times kept,
+        # a keeper knows them for the ones in its own image, and they need not be sent.
         - name: agents
           image: kraftbot-worker
-          command: [cp, -R, /opt/agents/., /agents]
+          command: [cp, -R, --preserve=timestamps, /opt/agents/node_modules, /agents]
           securityContext: *unprivileged
           volumeMounts:
             - {name: agents, mountPath: /agents}

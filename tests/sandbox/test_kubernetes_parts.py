@@ -13,7 +13,8 @@ import yaml
 from kraftbot.errors import Unavailable
 from kraftbot.git.command import GitError
 from kraftbot.sandbox.kubernetes import packs, pods
-from kraftbot.sandbox.kubernetes.keeper import canary
+from kraftbot.sandbox.kubernetes.files import Supplies
+from kraftbot.sandbox.kubernetes.keeper import canary, parcels
 from kraftbot.sandbox.kubernetes.keeper.objects import Objects
 from kraftbot.sandbox.kubernetes.keeper.parcels import Parcels
 from kraftbot.sandbox.kubernetes.link import LONGEST_LINE, Link, RemoteError
@@ -113,6 +114,28 @@ async def test_a_tree_from_a_keeper_is_checked(links, mirror, commit, tmp_path):
         await fetch(tree_with(b".git"))
     with pytest.raises(RemoteError, match="id of an object"):
         await fetch("--output=x")
+
+
+@pytest.mark.parametrize("in_the_image", [True, False])
+async def test_a_tool_is_sent_only_if_the_keepers_image_lacks_that_version(
+    links, tmp_path, monkeypatch, in_the_image
+):
+    server, keeper = links
+    for folder in ("volume", "cli"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "cli/run").write_text("new")
+    kept, sent = Parcels(keeper, tmp_path / "volume"), []
+
+    async def append(parcel, chunk):
+        sent.append(chunk)
+        await kept.append(parcel, chunk)
+
+    keeper.offer(append)
+    if not in_the_image:
+        monkeypatch.setattr(parcels, "fingerprint", lambda tool: "another version's")
+    place = await Supplies(tmp_path).send_tool(server, tmp_path / "cli")
+    assert (tmp_path / "volume" / place / "run").read_text() == "new"
+    assert bool(sent) != in_the_image
 
 
 def a_pod(status=None, **state):

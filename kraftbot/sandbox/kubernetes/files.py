@@ -1,18 +1,17 @@
 """Moving files and folders between the server and a volume, a chunk at a time."""
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from kraftbot.git import nofollow
 from kraftbot.git.blocking import in_thread
-from kraftbot.sandbox.kubernetes.archives import archive
+from kraftbot.sandbox.kubernetes.archives import archive, fingerprint
 from kraftbot.sandbox.kubernetes.keeper import CACHES, TOOLS
 from kraftbot.sandbox.kubernetes.link import CHUNK, Link, RemoteError
 from kraftbot.sandbox.protocol import MIB
-from kraftbot.sandbox.runner import digest, slug
+from kraftbot.sandbox.runner import slug
 
 _LARGEST_CACHE = 4096 * MIB
 
@@ -58,11 +57,12 @@ class Supplies:
     async def send_tool(self, link: Link, tool: Path) -> str:
         """Where it is on the volume, which keeps it for later tasks."""
         tool = tool.resolve()
-        folder = f"{TOOLS}/{await in_thread(_fingerprint, tool)}"
+        version = await in_thread(fingerprint, tool)
+        folder = f"{TOOLS}/{version}"
         if tool.exists() and not await link.call("holds", folder):
-            with scratch(self._scratch) as here:
-                await in_thread(archive, here / "tool.tar", tool.parent, tool.name)
-                await link.call("unpack", await upload(link, here / "tool.tar"), folder)
+            # An agent's CLI is hundreds of megabytes, and the keeper's image may have this one.
+            parcel = await link.call("pack_own", str(tool), version)
+            await link.call("unpack", parcel or await self._upload_tool(link, tool), folder)
         return f"{folder}/{tool.name}"
 
     async def lend_cache(self, link: Link, cache: str) -> None:
@@ -77,8 +77,7 @@ class Supplies:
                 await download(link, parcel, here / "cache.tar", _LARGEST_CACHE)
                 (here / "cache.tar").replace(self._caches / slug(cache))
 
-
-def _fingerprint(tool: Path) -> str:
-    """By size and time, which replicas of one image agree on."""
-    found = {path: path.lstat() for path in (tool, *tool.rglob("*")) if os.path.lexists(path)}
-    return digest(sorted((path, at.st_size, at.st_mtime_ns) for path, at in found.items()))
+    async def _upload_tool(self, link: Link, tool: Path) -> str:
+        with scratch(self._scratch) as here:
+            await in_thread(archive, here / "tool.tar", tool.parent, tool.name)
+            return await upload(link, here / "tool.tar")

@@ -1,11 +1,12 @@
 """Files on their way to or from the server. Each is used once."""
 
+import contextlib
 import uuid
 from pathlib import Path
 
 from kraftbot.git import nofollow
 from kraftbot.git.blocking import in_thread
-from kraftbot.sandbox.kubernetes.archives import archive, extract
+from kraftbot.sandbox.kubernetes.archives import archive, extract, fingerprint
 from kraftbot.sandbox.kubernetes.link import CHUNK, Link
 
 
@@ -15,7 +16,7 @@ class Parcels:
         nofollow.remove(self._folder)
         self._folder.mkdir()
         link.offer(self.new_parcel, self.append, self.read_parcel)
-        link.offer(self.holds, self.unpack, self.pack)
+        link.offer(self.holds, self.unpack, self.pack, self.pack_own)
 
     def path(self, parcel: str) -> Path:
         return self._folder / parcel
@@ -56,3 +57,12 @@ class Parcels:
         await in_thread(archive, self.path(parcel), self._volume / folder)
         await in_thread(nofollow.remove, self._volume / folder)
         return parcel
+
+    async def pack_own(self, path: str, version: str) -> str | None:
+        """Make a parcel of a tool in our image, if it is the same as the server's."""
+        tool, parcel = Path(path), await self.new_parcel()
+        with contextlib.suppress(OSError):
+            if await in_thread(fingerprint, tool) == version:
+                await in_thread(archive, self.path(parcel), tool.parent, tool.name)
+                return parcel
+        return None
