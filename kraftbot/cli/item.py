@@ -6,24 +6,12 @@ from typing import Annotated
 import typer
 
 from kraftbot.cli.common import ItemId, Json, fail, print_json, say, wait_for
+from kraftbot.conversation.usage import COMMANDS
 
 app = typer.Typer(help="Command an item, as /kraft does in a comment.", no_args_is_help=True)
 
-_BARE_VERBS = {
-    "start": "Let an outsider's head run, or run the chain again with the current rules.",
-    "approve": "Pass the waiting gate, for the current head.",
-    "retry": "Run the stopped node again with fresh attempts, and rerun CI that broke.",
-    "skip": "Pass the stopped node, and set its unpushed commits aside.",
-    "pause": "Stop the running tasks. A repair's attempt is given back.",
-    "resume": "Go on after a pause.",
-    "push": "Push the commits that kraftbot holds.",
-}
-_WORDED_VERBS = {
-    "reject": ("WHY", "Send the waiting gate back, with the reason as a steer."),
-    "steer": ("TEXT", "Tell the next repair what to do, or answer a question."),
-    "dismiss": ("TAG", "Retire a finding for this pull request."),
-    "set-policy": ("KEY=VALUE", "Set the item's attempts, time or budget, such as max_attempts=5."),
-}
+# The command line has `view show` and `--help` for the first two, and confirms the third.
+_NOT_PLAIN = ("status", "help", "abandon")
 
 
 def _obey(id: str, verb: str, text: str, as_json: bool) -> None:
@@ -70,19 +58,19 @@ def _worded(verb: str, metavar: str) -> Callable[..., None]:
     return command
 
 
-for _verb, _help in _BARE_VERBS.items():
-    app.command(_verb, help=_help)(_bare(_verb))
-for _verb, (_metavar, _help) in _WORDED_VERBS.items():
-    app.command(_verb, help=_help)(_worded(_verb, _metavar))
+for _usage, _help in COMMANDS.items():
+    _verb, _, _words = _usage.partition(" ")
+    if _verb not in _NOT_PLAIN:
+        _command = _worded(_verb, _words.strip("<>").upper()) if _words else _bare(_verb)
+        app.command(_verb, help=f"{_help}.")(_command)
 
 
-@app.command()
+@app.command(help=f"{COMMANDS['abandon']}.")
 def abandon(
     id: ItemId,
     yes: Annotated[bool, typer.Option("--yes", help="Confirm it.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Stop working on the pull request, and drop its unpushed commits."""
     if not yes:
         fail("Abandoning drops the item's unpushed commits. Add --yes to confirm.")
     _obey(id, "abandon", "", as_json)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from kraftbot.engine.instructions import fenced
+from kraftbot.engine.instructions import fenced, ticks_around
 from kraftbot.redaction import redact
 
 T = TypeVar("T")
@@ -48,7 +48,7 @@ def cell(words: str, limit: int = 300) -> str:
 
 def code(words: str) -> str:
     words = " ".join(clipped(words, 300).split())
-    ticks = "`" * (1 + max(map(len, re.findall("`+", words)), default=0))
+    ticks = ticks_around(words, least=1)
     return f"{ticks} {words} {ticks}" if "`" in words else f"`{words or ' '}`"
 
 
@@ -60,7 +60,7 @@ def block(words: str, limit: int = 4_000) -> str:
 
 def exact_block(language: str, content: str) -> str:
     """For suggestions and patches, where every byte counts. `content` ends in a newline."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", content))])
+    fence = ticks_around(content)
     return f"{fence}{language}\n{content}{fence}"
 
 

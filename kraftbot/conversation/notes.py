@@ -4,25 +4,10 @@ from collections.abc import Iterator
 
 from kraftbot.conversation import advice, findings, summary
 from kraftbot.conversation import markdown as md
+from kraftbot.conversation.usage import COMMANDS
 from kraftbot.engine.item import Item
 from kraftbot.engine.records import Note, Stop
 
-COMMANDS = {
-    "start": "Let an outsider's head run, or run the chain again with the current rules",
-    "approve": "Pass the waiting gate, for this head",
-    "reject <why>": "Send the waiting gate back, with the reason as a steer",
-    "steer <text>": "Tell the next repair what to do, or answer a question",
-    "retry": "Run the stopped node again with fresh attempts, and rerun CI that broke",
-    "skip": "Pass the stopped node, and set its unpushed commits aside",
-    "pause": "Stop the running tasks",
-    "resume": "Go on after a pause",
-    "abandon": "Stop working on this pull request",
-    "push": "Push the commits that kraftbot holds",
-    "dismiss": "In a finding's thread, or with its tag: retire that finding",
-    "set-policy k=v": "Set this item's attempts, time or budget, such as `max_attempts=5`",
-    "status": "Say where the item stands",
-    "help": "List the commands",
-}
 OVER = "\n\n✔️ *This no longer waits for anyone.*"
 _FINDINGS_ROOM = 12_000
 _REMARKS_ROOM = 8_000

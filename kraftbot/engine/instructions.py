@@ -26,8 +26,13 @@ class PreviousFiles:
     summary: str | None = None
 
 
+def ticks_around(text: str, least: int = 3) -> str:
+    """More backticks than any run in the text, which so cannot end its own quotation."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
 def fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = ticks_around(text)
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 

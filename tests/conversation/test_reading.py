@@ -1,7 +1,7 @@
 import pytest
 
-from kraftbot.conversation.notes import COMMANDS
 from kraftbot.conversation.reading import Setting, read_comment, read_review
+from kraftbot.conversation.usage import COMMANDS
 from kraftbot.engine.verbs import VERBS
 
 PLAIN = Setting("kraftbot")
