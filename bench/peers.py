@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sys
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from kraftbot.demo.github import StandIn
 
 _PEERS = TOOLS / "peers"
 _KRAFT = _PEERS / "kraft/bin/kraft"
+_COMPLETED = "work_item_completed"
+_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,14 @@ class Kraft:
 
     async def run_items(self, server: Server, count: int) -> list[list[workload.Moment]]:
         """Start so many items at once. Each history begins when they were asked for."""
-        sent_at = time.time()
-        ids = await asyncio.gather(*(self._create(server) for _ in range(count)))
-        return [[("sent", sent_at), *await _history_when_done(server, id)] for id in ids]
+        for _ in range(_TRIES):
+            sent_at = time.time()
+            ids = await asyncio.gather(*(self._create(server) for _ in range(count)))
+            histories = [await _history_when_over(server, id) for id in ids]
+            if all(_COMPLETED in dict(history) for history in histories):
+                return [[("sent", sent_at), *history] for history in histories]
+            print("One of Kraft's items stopped, so its round is run again.", file=sys.stderr)
+        raise RuntimeError(f"Kraft's items stopped in {_TRIES} rounds running.")
 
     async def _create(self, server: Server) -> str:
         repo = str(self.folder / "repo")
@@ -64,13 +72,13 @@ class Kraft:
             return str((await response.json())["id"])
 
 
-async def _history_when_done(server: Server, id: str) -> list[workload.Moment]:
+async def _history_when_over(server: Server, id: str) -> list[workload.Moment]:
     events: list[Any] = []
 
     async def is_done() -> bool:
         async with server.http.get(f"/api/work-items/{id}/events") as response:
             events[:] = await response.json()
-        return any(event["type"] == "work_item_completed" for event in events)
+        return any(event["type"] in (_COMPLETED, "work_item_needs_human") for event in events)
 
     # Seldom, so that asking does not slow it. The times come from its own events.
     await until(is_done, every=0.5)

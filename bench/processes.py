@@ -84,6 +84,8 @@ async def serving(
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
+            # As a daemon has. The kernel may share out the processor by session.
+            start_new_session=True,
         )
 
     async def is_ready() -> bool:

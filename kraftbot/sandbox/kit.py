@@ -21,7 +21,7 @@ _LIST_MODULES = """
 import sys, encodings.ascii, encodings.utf_8
 exec(open(sys.argv[1]).read(), {"__name__": "launcher"})
 for name, module in list(sys.modules.items()):
-    if getattr(module, "__file__", None):
+    if getattr(module.__spec__, "has_location", False):
         print(name, module.__file__)
 """
 
@@ -35,7 +35,8 @@ def build_kit(parent: Path) -> Path:
         try:
             files = _contents(python)
         except (OSError, subprocess.CalledProcessError) as error:
-            raise SandboxMissing(f"The sandbox's launcher could not be built: {error}") from error
+            cause = getattr(error, "stderr", "").strip().rpartition("\n")[2] or error
+            raise SandboxMissing(f"The sandbox's launcher could not be built: {cause}") from error
         for name, source in files.items():
             (parent / "new" / name).parent.mkdir(parents=True, exist_ok=True)
             _put(source, parent / "new" / name)
@@ -67,8 +68,7 @@ def _contents(python: Path) -> dict[str, Path]:
     for line in _output(python, *_FLAGS, "-c", _LIST_MODULES, _LAUNCHER).splitlines():
         name, file = line.split(" ", 1)
         package = name if file.endswith("__init__.py") else name.rpartition(".")[0]
-        if package != "os" and Path(file).exists():
-            files[os.path.normpath(f"modules/{package}/{Path(file).name}")] = Path(file)
+        files[os.path.normpath(f"modules/{package}/{Path(file).name}")] = Path(file)
     for binary in [python, *(file for file in files.values() if file.suffix == ".so")]:
         libraries = re.findall(r"(/.*) \(0x", _output("ldd", binary, check=False))
         for library in (Path(found.rpartition(" => ")[2]) for found in libraries):

@@ -86,7 +86,9 @@ def _programs_used_by(folder: Path) -> Iterator[Path]:
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_symlink():
-                yield from _hops(Path(entry.path))
+                # A link to a neighbour leads nowhere new, and /usr/bin has hundreds.
+                if "/" in os.readlink(entry):  # noqa: PTH115
+                    yield from _hops(Path(entry.path))
             elif scripts_matter and entry.is_file():
                 yield from _interpreter(Path(entry.path))
 

@@ -30,6 +30,9 @@ from kraftbot.sandbox.protocol import (
 from kraftbot.sandbox.runner import Folders, Runner
 from kraftbot.sandbox.task import run_task
 
+# Files are stamped by a clock that moves once a kernel tick.
+_FILE_CLOCK_LAG_NS = 10_000_000
+
 
 class LocalWorkspace:
     def __init__(self, folder: Path, spec: WorkspaceSpec, runner: Runner, caches: Caches) -> None:
@@ -131,7 +134,7 @@ class LocalWorkspace:
     async def _before_tasks(self, objects: str) -> None:
         with _waiting_for_the_host():
             await in_thread(self._tidy, objects)
-            self._busy_since_ns = time.time_ns()
+            self._busy_since_ns = time.time_ns() - _FILE_CLOCK_LAG_NS
             if self.spec.cache:
                 await self._caches.lend(self.spec.cache, self._home)
 
