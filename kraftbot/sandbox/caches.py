@@ -19,16 +19,29 @@ _FOLDER = ".downloads"
 _VARIABLES = {
     "PIP_CACHE_DIR": "pip",
     "UV_CACHE_DIR": "uv",
+    "POETRY_CACHE_DIR": "poetry",
     "npm_config_cache": "npm",
+    "pnpm_config_store_dir": "pnpm",
+    "YARN_GLOBAL_FOLDER": "yarn-berry",
     "GOMODCACHE": "go",
+    # Go finds an entry by a hash of its inputs, and keeps no failed test.
+    "GOCACHE": "go-build",
     "CARGO_HOME": "cargo",
 }
+# For pnpm up to 10 and Yarn 1. npm warns of them, so only tasks that can download get them.
+# YARN_CACHE_FOLDER would do for Yarn 1, but makes later ones ignore a cache that is committed.
+_BORROWED_FROM_NPM = {"npm_config_store_dir": "pnpm", "npm_config_cache_folder": "yarn"}
 
 
-def cache_variables(home: str) -> dict[str, str]:
-    places = {name: f"{home}/{_FOLDER}/{tool}" for name, tool in _VARIABLES.items()}
-    # HOME and the tree are separate mounts, and uv warns each time that it cannot link.
-    return {**places, "UV_LINK_MODE": "copy"}
+def cache_variables(home: str, *, network: bool) -> dict[str, str]:
+    tools = _VARIABLES | _BORROWED_FROM_NPM if network else _VARIABLES
+    return {
+        **{name: f"{home}/{_FOLDER}/{tool}" for name, tool in tools.items()},
+        # HOME and the tree are separate mounts, and uv warns each time that it cannot link.
+        "UV_LINK_MODE": "copy",
+        # Poetry would put environments in its cache, and they are no downloads.
+        "POETRY_VIRTUALENVS_PATH": f"{home}/.cache/pypoetry/virtualenvs",
+    }
 
 
 def has_downloads(home: Path) -> bool:

@@ -32,7 +32,7 @@ def task_environment(base: Mapping[str, str], view: View, command: Command) -> d
         "LANG": "C.UTF-8",
         **base,
         **_FIXED,
-        **cache_variables(paths.home),
+        **cache_variables(paths.home, network=command.network),
         "PATH": f"{own_programs}:{base['PATH']}:{paths.home}/.local/bin",
         "HOME": paths.home,
         "TMPDIR": view.tmp,
