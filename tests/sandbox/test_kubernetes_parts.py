@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kraftbot.errors import Unavailable
+from kraftbot.errors import MayRecur, Unavailable
 from kraftbot.git.command import GitError
 from kraftbot.sandbox.kubernetes import packs, pods
+from kraftbot.sandbox.kubernetes import workspace as remote
 from kraftbot.sandbox.kubernetes.files import Supplies
 from kraftbot.sandbox.kubernetes.keeper import canary, parcels
 from kraftbot.sandbox.kubernetes.keeper.objects import Objects
 from kraftbot.sandbox.kubernetes.keeper.parcels import Parcels
-from kraftbot.sandbox.kubernetes.link import LONGEST_LINE, Link, RemoteError
+from kraftbot.sandbox.kubernetes.link import LONGEST_LINE, Link, NotStarted, RemoteError
 from kraftbot.sandbox.kubernetes.tunnels import Tunnels
 from kraftbot.sandbox.processes import end
 from kraftbot.sandbox.protocol import MIB, SandboxMissing
@@ -62,6 +63,19 @@ async def test_a_lost_link_makes_calls_unavailable(last_words):
         with pytest.raises(Unavailable, match="lost"):
             await link.call("work")
     await serving
+
+
+@pytest.mark.parametrize(("raised", "counted"), [(NotStarted, False), (Unavailable, True)])
+async def test_only_a_pod_that_never_started_is_waited_for_without_end(links, raised, counted):
+    server, keeper = links
+
+    async def run():
+        raise raised("no room")
+
+    keeper.offer(run)
+    with pytest.raises(Unavailable, match="no room") as caught, remote._suspecting_the_task():
+        await server.call("run")
+    assert isinstance(caught.value, MayRecur) == counted
 
 
 async def test_a_connection_that_is_not_read_holds_up_only_itself(links):
