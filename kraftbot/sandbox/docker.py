@@ -12,7 +12,7 @@ import aiodocker
 import aiohttp
 from aiodocker.containers import DockerContainer
 
-from kraftbot.errors import Unavailable
+from kraftbot.errors import MayRecur, Unavailable
 from kraftbot.git.blocking import uninterrupted
 from kraftbot.sandbox import images
 from kraftbot.sandbox.cells import Cells, PostMortem
@@ -209,7 +209,7 @@ class Image:
         if state["OOMKilled"]:
             return over_limit("memory", job.command.limits)
         if state["ExitCode"] == _KILLED:
-            raise Unavailable("The task's container was stopped from outside.")
+            raise MayRecur("The task's container was stopped from outside.")
         return exited(state["ExitCode"] or 1)
 
 

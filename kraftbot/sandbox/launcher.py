@@ -6,7 +6,6 @@ it went. It runs on a copy of the server's interpreter with almost no library (s
 the low-level imports.
 """
 
-import _ctypes
 import _socket
 import _thread
 import errno
@@ -14,6 +13,11 @@ import marshal
 import os
 import sys
 import time
+
+try:
+    import _ctypes
+except ImportError:  # Python was built without libffi. Each sandbox then serves one task.
+    _ctypes = None  # type: ignore[assignment]
 
 CONTROL = "/kraft/control"
 IMAGE_PATH = "$IMAGE_PATH"
@@ -39,13 +43,13 @@ _TELLING_FOLDERS = ("/dev", "/dev/shm", "/dev/mqueue", "/run", "/var/tmp")
 
 
 def main() -> None:
-    _become_untouchable()
+    is_untouchable = _become_untouchable()
     if CANARY in sys.argv and not _is_cut_off(*sys.argv[sys.argv.index(CANARY) + 1 :]):
         os._exit(NOT_CUT_OFF)
     server = _socket.socket(_socket.AF_UNIX)
     server.connect(f"{CONTROL}/socket")
     _send(server, [os.open("/proc", os.O_RDONLY)])
-    untouched = _traces()
+    untouched = _traces() if is_untouchable else None
     try:
         while fds := _receive(server):
             _thread.start_new_thread(_serve, (server, fds, untouched))
@@ -54,20 +58,20 @@ def main() -> None:
         os._exit(137)
 
 
-def _become_untouchable() -> None:
+def _become_untouchable() -> bool:
     """Tasks run as our user, and one that could trace us could live on in us."""
-    prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
-    if _ctypes.call_function(prctl, (_PR_SET_DUMPABLE, 0)):
-        raise OSError("the launcher cannot keep tasks from tracing it")
     # With no handler, no signal from inside the namespace reaches its first process.
     sys.modules["_signal"].signal(_SIGINT, sys.modules["_signal"].SIG_DFL)
+    if _ctypes is None or os.getpid() != 1:
+        return False
+    prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
+    return not _ctypes.call_function(prctl, (_PR_SET_DUMPABLE, 0))
 
 
 def _serve(server: _socket.socket, fds: list[int], untouched: object) -> None:
     try:
         ending = _run(server, fds)
-        # Only a namespace's first process may signal "everyone" and mean just its own.
-        is_clean = os.getpid() == 1 and _end_the_rest() and _traces() == untouched
+        is_clean = untouched is not None and _end_the_rest() and _traces() == untouched
         server.sendall(f"{'clean' if is_clean else 'used'} {ending}\n".encode())
     except BaseException:
         sys.excepthook(*sys.exc_info())
@@ -163,6 +167,8 @@ def _spawn(argv: list[str], cwd: str, env: dict[str, str], stdio: list[int]) -> 
 
 
 def _end_the_rest() -> bool:
+    # Only a namespace's first process may signal "everyone" and mean just its own.
+    assert os.getpid() == 1
     try:
         os.kill(-1, _SIGKILL)
         while True:
