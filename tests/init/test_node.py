@@ -45,6 +45,16 @@ def test_the_lock_file_names_the_manager(scratch, files, words):
             f"a | b > c 2>&1\nnode d.js\n{MOCHA}",
         ),
         ({"test": "npm run build && mocha", "build": "cd a && b"}, f"(cd a; b)\n{MOCHA}"),
+        ({"test": "c8 --include a.js --100 npm run unit && tsd", "unit": "mocha"}, MOCHA),
+        (
+            {"test": "cross-env TZ=UTC run-s build unit", "build": "tsc", "unit": "mocha"},
+            f"TZ=UTC tsc || true\nTZ=UTC {MOCHA}",
+        ),
+        ({"pretest": "rm -rf tmp && mkdir tmp", "test": "mocha"}, f"mkdir -p tmp\n{MOCHA}"),
+        (
+            {"prepare": "tsc", "test": "cp a.json out && mocha"},
+            f"tsc || true\ncp a.json out\n{MOCHA}",
+        ),
         ({"test": "nyc ./node_modules/.bin/_mocha"}, MOCHA),
         (
             {"test": "node --a --b node_modules/mocha/bin/mocha.js"},

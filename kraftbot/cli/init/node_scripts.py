@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|>&|[^\s"'&|;])+|&&|\|\||[&|;]""")
 _SEPARATORS = ("&&", "&", ";")
@@ -27,9 +27,10 @@ def commands(scripts: Mapping[str, str], name: str, seen: tuple[str, ...] = ()) 
     seen = (*seen, name)
     yield from commands(scripts, f"pre{name}", seen)
     for words in map(_by_name, _split(scripts[name])):
-        if called := _called(scripts, words):
+        variables, inner = _unwrapped(words)
+        if called := _called(scripts, inner):
             for other in called:
-                yield from commands(scripts, other, seen)
+                yield from ([*variables, *each] for each in commands(scripts, other, seen))
         else:
             yield words
 
@@ -44,6 +45,11 @@ def invocation(words: Words, program: str) -> tuple[Words, Words] | None:
     if before and before[0] not in _COVERAGE:
         return None
     return variables, list(takewhile(lambda word: not _ENDS_ARGUMENTS.match(word), words[at + 1 :]))
+
+
+def bare(words: Words) -> Words:
+    """The command less the variables that it starts with."""
+    return list(dropwhile(_ASSIGNMENT.match, words))
 
 
 def without(arguments: Words, flags: str, with_values: str = "") -> Words:
@@ -77,6 +83,14 @@ def _by_name(words: Words) -> Words:
                 before += [f"NODE_OPTIONS={shlex.quote(flags)}"] if flags else []
             return [*before, found[1], *words[at + 1 :]]
     return words
+
+
+def _unwrapped(words: Words) -> tuple[Words, Words]:
+    """`TZ=UTC c8 npm run unit` calls a script as well, with variables for all of its commands."""
+    for program in ("npm", "pnpm", "yarn", *_CALLS_SEVERAL):
+        if words[0] != program and (call := invocation(words, program)):
+            return call[0], [program, *call[1]]
+    return [], words
 
 
 def _called(scripts: Mapping[str, str], words: Words) -> list[str]:

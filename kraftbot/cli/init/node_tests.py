@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from kraftbot.cli.init.node_package import Package
-from kraftbot.cli.init.node_scripts import Words, commands, invocation, without
+from kraftbot.cli.init.node_scripts import Words, bare, commands, invocation, without
 from kraftbot.cli.init.parts import Check
 
 _TEST_FILES = ("*.test.*", "*.spec.*", "test/", "tests/", "spec/", "__tests__/", "test.[cmjt]*")
 _TYPESCRIPT_TESTS = ("*.test.ts*", "*.spec.ts*", "**/test*/**/*.ts", "**/__tests__/**/*.ts*")
 _BUILDERS = ("tsc", "rollup", "tsup", "tsdown", "esbuild", "babel")
+_MAKE_FILES = ("mkdir", "mkdirp", "cp", "touch")
 _LINTERS = ("eslint", "tslint", "standard", "xo", "oxlint", "biome", "prettier")
 _RUNNER_FLAGS = "--watch -w --watchAll --coverage --bail -b --ui"
 _RUNNER_OPTIONS = "--reporter -R --reporters --test-reporter --test-reporter-destination"
@@ -58,16 +59,28 @@ def _builds(package: Package, before: list[Words]) -> list[str]:
     """Tests of compiled code must compile it themselves, on the base as well."""
     scripts = package.scripts
     named = (name for name in scripts if name.startswith(("build", "compile")))
-    scripted = [words for name in named for words in commands(scripts, name)]
+    scripted = [bare(words) for name in named for words in commands(scripts, name)]
 
     def builds(words: Words) -> bool:
         only_checks = "--noEmit" in words or any(linter in words for linter in _LINTERS)
-        return not only_checks and (words in scripted or words[0] in _BUILDERS or "build" in words)
+        is_named = bare(words) in scripted or "build" in words
+        return not only_checks and (is_named or _program(words) in _BUILDERS)
 
-    steps = list(filter(builds, before))
-    if not steps and not package.project.find(*_TYPESCRIPT_TESTS):
+    steps = [words for words in before if builds(words) or _program(words) in _MAKE_FILES]
+    if not any(map(builds, steps)) and not package.project.find(*_TYPESCRIPT_TESTS):
         hooked = (words for hook in package.hooks for words in commands(scripts, hook))
-        steps = list(filter(builds, hooked))
+        steps = [*filter(builds, hooked), *steps]
+    lines = list(map(_line, steps))
+    return [f"({'; '.join(lines)})"] if "cd" in map(_program, steps) else lines
+
+
+def _program(words: Words) -> str:
+    return next(iter(bare(words)), "")
+
+
+def _line(words: Words) -> str:
+    line = " ".join(words)
+    if _program(words) == "mkdir" and "-p" not in words:
+        return line.replace("mkdir", "mkdir -p", 1)  # A retry finds the folder there.
     # tsc writes its output despite type errors, which are the tsc task's to report.
-    lines = [" ".join([*words, "|| true"] if words[0] == "tsc" else words) for words in steps]
-    return [f"({'; '.join(lines)})"] if any(words[0] == "cd" for words in steps) else lines
+    return f"{line} || true" if _program(words) == "tsc" else line
