@@ -1,6 +1,6 @@
 """Whose failure each reported finding is: this change's, the base's, or a flaky test's."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from kraftbot.chain.tasks import SubprocessTask
@@ -43,33 +43,46 @@ def split(
     findings: Sequence[Finding], known: Sequence[Sighting], changes: Mapping[str, FileChange]
 ) -> tuple[tuple[Finding, ...], tuple[Finding, ...]]:
     """The change's own findings and the base's. Each finding of the base excuses one here."""
-    by_place = Counter(known)
-    by_name: Counter[Sighting] = Counter((tag, None) for tag, _ in known)
-    own: list[Finding] = []
-    inherited: list[Finding] = []
-    for finding in findings:
-        unclaimed = by_name if finding.failure else by_place
-        sightings = _as_on_the_base(finding, changes.get(finding.file or ""))
-        if sighting := next((each for each in sightings if unclaimed[each] > 0), None):
-            unclaimed[sighting] -= 1
-            inherited.append(finding)
-        else:
-            own.append(finding)
-    return tuple(own), tuple(inherited)
+    unclaimed: defaultdict[str, Counter[int | None]] = defaultdict(Counter)
+    for tag, line in known:
+        unclaimed[tag][line] += 1
+    excused: set[int] = set()
+    # Of several alike, those that stayed on their lines have the first claim.
+    for places in (_stayed, _displaced):
+        for index, finding in enumerate(findings):
+            change = changes.get(finding.file or "")
+            if index in excused or (change and finding.line and change.hunk_at(finding.line)):
+                continue
+            if not (left := unclaimed[_old_tag(finding, change)]):
+                continue
+            # A test is the same test wherever its traceback ends.
+            for line in left if finding.failure else places(finding.line, change):
+                if left[line]:
+                    left[line] -= 1
+                    excused.add(index)
+                    break
+    own = tuple(finding for index, finding in enumerate(findings) if index not in excused)
+    return own, tuple(findings[index] for index in sorted(excused))
 
 
-def _as_on_the_base(finding: Finding, change: FileChange | None) -> Iterator[Sighting]:
-    """The tag and line that it may have had before the change. None at all on a changed line."""
-    line = finding.line
-    if change and line and change.hunk_at(line):
-        return
-    if finding.failure:
-        # A test is the same test wherever its traceback ends.
-        yield finding.tag, None
-    elif change is None:
-        yield finding.tag, line
-    else:
-        tag = diagnostic_tag(finding.source_plugin, change.old_path, finding.message)
-        yield tag, line and change.old_line(line)
-        if line == 1:  # Where tools put what they say of a whole file.
-            yield tag, 1
+def _old_tag(finding: Finding, change: FileChange | None) -> str:
+    # A test's tag names the test, and not the file that its traceback ends in.
+    if finding.failure or change is None:
+        return finding.tag
+    return diagnostic_tag(finding.source_plugin, change.old_path, finding.message)
+
+
+def _stayed(line: int | None, change: FileChange | None) -> Iterator[int | None]:
+    yield change.old_line(line) if change and line else line
+
+
+def _displaced(line: int | None, change: FileChange | None) -> Iterator[int | None]:
+    """Where else the base may have it, if it is about a whole file or block.
+
+    Tools pin those to a fixed line number, or to a line such as the first import or the last use,
+    whose part another takes over when it is deleted.
+    """
+    yield line
+    for hunk in change.hunks if change else ():
+        if len(hunk.new) < len(hunk.old):
+            yield from hunk.old

@@ -14,6 +14,9 @@ from kraftbot.tasks.reports.paths import Paths
 _LONGEST_MESSAGE = 1000
 # As in "already defined on line 12", which changes whenever something above it does.
 _POSITION = re.compile(r"(?<=\bline) \d+|(?<=\w):\d+:\d+")
+# As in "too many statements (52/50)", which changes with any edit inside, even for the better.
+_ABOUT_SIZE = re.compile(r"too many|too complex|complexity of", re.I)
+_SIZE = re.compile(r"\(\d+(?: ?[/>] ?\d+)?\)|(?<=complexity of )\d+")
 
 
 def findings_of(
@@ -51,6 +54,8 @@ def _finding(diagnostic: Diagnostic, severity: Severity, task: str, paths: Paths
 
 
 def diagnostic_tag(task: str, file: str | None, message: str) -> str:
+    if _ABOUT_SIZE.search(message):
+        message = _SIZE.sub("", message)
     return tag_of(task, file, _POSITION.sub("", message))
 
 
