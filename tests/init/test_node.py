@@ -61,12 +61,27 @@ def test_the_lock_file_names_the_manager(scratch, files, words):
             f"NODE_OPTIONS='--a --b' {MOCHA}",
         ),
         ({"test": "tape test/*.js | tap-spec"}, f"{NODE} test/*.js"),
+        ({"test": 'tape "test/*.js"'}, f"{NODE} test/*.js"),
+        ({"test": "tape 'test/**/*.js'"}, f"{NODE} $(find test -name '*.js')"),
         ({"test": "npm test && node test.js"}, "npm test"),
         ({"test": 'echo "Error: no test specified" && exit 1'}, MOCHA),
     ],
 )
 def test_tests_run_as_the_projects_script_runs_them(scratch, scripts, expected):
     assert list(scratch.commands(package("mocha", **scripts)).values()) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("version", "reporting"),
+    [
+        ("^14.10.7", "--no-coverage -R xunit > junit.xml"),
+        ("^21.0.0", "--disable-coverage --allow-empty-coverage -R junit --reporter-file=junit.xml"),
+    ],
+)
+def test_tap_reports_as_its_version_can(scratch, version, reporting):
+    files = package(test="standard && tap --100 -R terse test/*.js")
+    files["package.json"]["devDependencies"] = {"tap": version}
+    assert scratch.commands(files) == {"tap": f"tap test/*.js {reporting}"}
 
 
 def test_jest_gets_its_reporter_without_a_change_to_the_project(scratch):

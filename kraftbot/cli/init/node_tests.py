@@ -1,5 +1,6 @@
 """Node: running a package's tests as its scripts do, but with a JUnit report."""
 
+import re
 from collections.abc import Iterator
 
 from kraftbot.cli.init.node_package import Package
@@ -13,6 +14,8 @@ _MAKE_FILES = ("mkdir", "mkdirp", "cp", "touch")
 _LINTERS = ("eslint", "tslint", "standard", "xo", "oxlint", "biome", "prettier")
 _RUNNER_FLAGS = "--watch -w --watchAll --coverage --bail -b --ui"
 _RUNNER_OPTIONS = "--reporter -R --reporters --test-reporter --test-reporter-destination"
+_TAP_REWRITTEN = 18
+_DEEP_PATTERN = re.compile(r"""["']?(?P<folder>[\w./-]+)/\*\*/(?P<name>[\w.*-]+)["']?""")
 # Each runner's program, the argument that it takes first, and those that make it write JUnit.
 _RUNNERS = (
     ("vitest", "run", "--reporter=default --reporter=junit --outputFile.junit=junit.xml"),
@@ -29,7 +32,8 @@ def checks(package: Package) -> Iterator[Check]:
         return
     scripted = list(commands(package.scripts, "test"))
     for at, words in enumerate(scripted):
-        if check := _runner(words, _builds(package, scripted[:at])):
+        builds = _builds(package, scripted[:at])
+        if check := _runner(words, builds) or _tap(package, words, builds):
             yield check
             return
     if scripted and "no test specified" not in package.scripts["test"]:
@@ -40,7 +44,8 @@ def checks(package: Package) -> Iterator[Check]:
 
 def _runner(words: Words, builds: list[str]) -> Check | None:
     # tape writes no report, but its files are plain programs, which node --test runs one by one.
-    words = [new for word in words for new in (("node", "--test") if word == "tape" else (word,))]
+    if call := invocation(words, "tape"):
+        words = [*call[0], "node", "--test", *map(_for_the_shell, call[1])]
     for program, first, reporting in _RUNNERS:
         call = invocation(words, program)
         if call is None or (first == "--test" and first not in call[1]):
@@ -53,6 +58,28 @@ def _runner(words: Words, builds: list[str]) -> Check | None:
         run = [*variables, program, *first.split(), reporting, *kept]
         return Check(program, "\n".join([*builds, " ".join(run)]), "junit", "junit.xml")
     return None
+
+
+def _for_the_shell(word: str) -> str:
+    """tape expands a pattern in quotes itself, and Node before 21 does not."""
+    if deep := _DEEP_PATTERN.fullmatch(word):
+        return f"$(find {deep['folder']} -name '{deep['name']}')"
+    return word.strip("'\"") if "*" in word and not re.search(r"[ ({]", word) else word
+
+
+def _tap(package: Package, words: Words, builds: list[str]) -> Check | None:
+    if (call := invocation(words, "tap")) is None:
+        return None
+    variables, arguments = call
+    coverage = "--100 --cov --check-coverage"
+    kept = without(arguments, f"{_RUNNER_FLAGS} {coverage}", f"{_RUNNER_OPTIONS} --coverage-report")
+    # Short of full coverage it would exit with 1, and with no failed test to show for it.
+    reporting = "--disable-coverage --allow-empty-coverage -R junit --reporter-file=junit.xml"
+    major = re.search(r"\d+", str(package.needs.get("tap")))
+    if major and int(major[0]) < _TAP_REWRITTEN:
+        reporting = "--no-coverage -R xunit > junit.xml"
+    run = " ".join([*variables, "tap", *kept, reporting])
+    return Check("tap", "\n".join([*builds, run]), "junit", "junit.xml")
 
 
 def _builds(package: Package, before: list[Words]) -> list[str]:
