@@ -31,6 +31,8 @@ class Reconciler:
     identity: Identity
     traits: Traits
     mirror: Mirror
+    restore: Callable[[], Awaitable[None]]
+    """Bring the item's commits back, if the mirror is a new one."""
     display: Display
     save: Callable[[str], Awaitable[None]]
     url: str | None = None
@@ -93,6 +95,10 @@ class Reconciler:
 
     async def _open_threads(self) -> None:
         fresh = findings.gravest_first(filter(self._needs_thread, self.item.findings.values()))
+        if fresh:
+            await self.restore()
+            if not await self.mirror.has(self.item.tip):
+                return
         anchors = await placement.anchors(self.mirror, fresh)
         by_commit: defaultdict[str, list[Inline]] = defaultdict(list)
         unplaced = {}
@@ -228,6 +234,7 @@ class Reconciler:
         return md.fitted(markers.marked(marker, body), self.traits.body_limit)
 
     async def _offer(self, offer: Offer, marker: str, room: int) -> str:
+        await self.restore()
         if not await self.mirror.has(offer.commits[-1].sha):
             return ""
         parts = offers.Split()

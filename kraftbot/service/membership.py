@@ -33,6 +33,9 @@ class Alone:
     def not_ours(self, db: Connection, subjects: set[str]) -> set[str]:
         return set()
 
+    async def keep_only(self, subjects: set[str]) -> None:
+        """Leave all other subjects to other replicas."""
+
     def trusts_workspace(self, key: str) -> bool:
         """Whether the item's workspace is as we left it."""
         return True
@@ -78,6 +81,10 @@ class Replica(Alone):
 
     def not_ours(self, db: Connection, subjects: set[str]) -> set[str]:
         return leases.held_by_others(db, subjects, self._id) if subjects else set()
+
+    async def keep_only(self, subjects: set[str]) -> None:
+        with contextlib.suppress(Unavailable):
+            await self._db.write(leases.give_up, self._id, subjects)
 
     def trusts_workspace(self, key: str) -> bool:
         # Past its retention, any replica may have deleted it.

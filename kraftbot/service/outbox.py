@@ -107,7 +107,7 @@ class Outbox:
             mirror=context.mirror(item),
             workspaces=context.workspaces,
             db=context.db,
-            blobs=context.blobs,
+            blobs=context.blobs.fenced(lambda db: context.membership.fence(db, item.key)),
             operator=context.operator.policy,
             publish=lambda: self._publish(item),
             announce=lambda run: self._tell(item.key, [run]),
@@ -168,12 +168,18 @@ class Outbox:
                 identity=await forge.identity(),
                 traits=forge.traits,
                 mirror=context.mirror(item),
+                restore=lambda: self._try_to_restore(item),
                 display=await context.display(item.key),
                 save=lambda state: context.db.write(self._save_display, item.key, state),
                 shares_head=await self._shares_head(item),
                 url=context.public_url and f"{context.public_url.rstrip('/')}/items/{item.key}",
             )
             await reconciler.run()
+
+    async def _try_to_restore(self, item: Item) -> None:
+        # A branch that is gone for good must not keep the rest from being shown.
+        with contextlib.suppress(Interrupted, Refused):
+            await preparing.restore(self._context, item)
 
     def _save_display(self, db: Connection, key: str, state: str) -> None:
         # It is saved before each write to the forge, so a replica that lost the item makes none.

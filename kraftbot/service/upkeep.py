@@ -34,11 +34,12 @@ def start(context: Context, intake: Intake, listening: asyncio.Event) -> list[as
             await asyncio.sleep(pause)
             await _until_done(chore)
 
+    began = time.time()
     schedule: list[tuple[Chore, Iterator[float]]] = [
         # Again soon, for a delivery that was under way at the crash and not yet on record.
         (lambda: redeliver(context), chain([0, 5, 30], repeat(REDELIVER_EVERY))),
         # After the redeliveries, which know who pushed and so spare a needless "/kraft start".
-        (lambda: compare(context, intake), chain([3], repeat(COMPARE_EVERY))),
+        (lambda: _compare_in_turn(context, intake, began), chain([3], repeat(COMPARE_EVERY))),
         (lambda: clean(context, time.time()), chain([10], repeat(CLEAN_EVERY))),
     ]
     return [asyncio.create_task(once_listening(*each)) for each in schedule]
@@ -68,6 +69,14 @@ async def redeliver(context: Context) -> None:
             since = await context.db.read(tallies.read, mark) or began
             await forge.redeliver(max(int(began), since - _OVERLAP_SECONDS))
         await context.db.write(tallies.write, mark, now)
+
+
+async def _compare_in_turn(context: Context, intake: Intake, began: float) -> None:
+    """It uses up the forge's rate limit, so one replica does it for all."""
+    now, last = time.time(), await context.db.read(tallies.read, "compared") or 0
+    if last < began or now - last >= COMPARE_EVERY:
+        await compare(context, intake)
+        await context.db.write(tallies.write, "compared", now)
 
 
 async def compare(context: Context, intake: Intake) -> None:

@@ -6,7 +6,6 @@ import json
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import structlog
 from pydantic import ValidationError
@@ -19,18 +18,16 @@ from kraftbot.redaction import redact
 from kraftbot.service.context import Interrupted, News
 from kraftbot.service.membership import Alone
 from kraftbot.store import items, queue
-from kraftbot.store.database import Database
+from kraftbot.store.database import Database, insist
 from kraftbot.store.leases import LeaseLost
 from kraftbot.store.queue import Entry, Lane, Posting
 
 _FIRST_DELAY = 0.25
 _LONGEST_DELAY = 30
 _MOST_FAULTS = 6
-_STORE_RETRY_SECONDS = 1
 _LAST_WORDS_SECONDS = 5
 _FLOOD_PAUSE_SECONDS = 1
 
-T = TypeVar("T")
 log = structlog.get_logger()
 
 Handler = Callable[[Entry, Item | None], Awaitable[News]]
@@ -91,6 +88,7 @@ class Worker:
             self._timer.cancel()
         running = list(self._draining.values())
         if running:
+            await self.membership.keep_only({lane.subject for lane in self._draining})
             await asyncio.wait(running, timeout=grace)
         tasks = [*running, *filter(None, [self._scanner])]
         for task in tasks:
@@ -112,7 +110,7 @@ class Worker:
     async def _scan_when_rung(self) -> None:
         while await self._bell.wait():
             self._bell.clear()
-            lanes, later = await self._insist(lambda: self.db.read(self._due, self.scope()))
+            lanes, later = await insist(lambda: self.db.read(self._due, self.scope()))
             for lane in lanes:
                 self._kick(lane)
             if later is not None:
@@ -133,7 +131,7 @@ class Worker:
             while not self._stopping:
                 if following is None:
                     self._refilled.discard(lane)
-                    following = await self._insist(lambda: self.db.read(self._next_in, lane))
+                    following = await insist(lambda: self.db.read(self._next_in, lane))
                 (entry, item), following = following, None
                 if entry and entry.due_at <= time.time():
                     following = await self._work(entry, item)
@@ -182,7 +180,7 @@ class Worker:
             moved = [items.apply(db, key, each, now, self.daily_usd) for key, each in news.items()]
             return moved, self._next_in(db, done.lane) if done else None
 
-        moved, following = await self._insist(lambda: self.db.write(record))
+        moved, following = await insist(lambda: self.db.write(record))
         for applied in moved:
             self.notice(applied.postings)
             for observe in self.observers:
@@ -202,9 +200,13 @@ class Worker:
             return
         backoff = min(_LONGEST_DELAY, _FIRST_DELAY * 2 ** min(entry.delays + entry.faults, 20))
         until = time.time() + (getattr(error, "retry_after", None) or backoff)
-        await self._insist(
-            lambda: self.db.write(queue.postpone, entry, until, problem, fault=not is_outage)
-        )
+
+        def postpone(db: Connection) -> None:
+            self.membership.fence(db, entry.lane.subject)
+            queue.postpone(db, entry, until, problem, fault=not is_outage)
+
+        with contextlib.suppress(LeaseLost):
+            await insist(lambda: self.db.write(postpone))
 
     async def _give_up(self, entry: Entry, problem: str) -> None:
         log.error("given up", why=problem)
@@ -214,15 +216,6 @@ class Worker:
         except Exception:
             log.exception("the item cannot be told")
             await self._settle({}, entry)
-
-    async def _insist(self, transaction: Callable[[], Awaitable[T]]) -> T:
-        """Wait for the database rather than lose what a task has done."""
-        while True:
-            try:
-                return await transaction()
-            except Unavailable as outage:
-                log.warning("delayed", why=str(outage))
-                await asyncio.sleep(_STORE_RETRY_SECONDS)
 
     def _due(self, db: Connection, scope: Sequence[str]) -> tuple[list[Lane], float | None]:
         lanes, later = queue.due(db, scope, time.time())

@@ -8,6 +8,11 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
 
+from sqlalchemy import Connection
+
+Fence = Callable[[Connection], None]
+"""Runs in the transaction of each write, and raises if that must not be made."""
+
 
 def log_of(session: str) -> str:
     return f"logs/{session}.log"
@@ -38,6 +43,9 @@ class Blobs(Protocol):
     async def expire(self, folder: str, before: float, keep: Callable[[str], bool]) -> None:
         """Delete what was last written before then, but for the names to keep."""
 
+    def fenced(self, fence: Fence) -> "Blobs":
+        """The same blobs, for a step that another replica may take over."""
+
 
 class FolderBlobs:
     def __init__(self, root: Path) -> None:
@@ -62,6 +70,9 @@ class FolderBlobs:
 
     async def expire(self, folder: str, before: float, keep: Callable[[str], bool]) -> None:
         await asyncio.to_thread(self._expire, folder, before, keep)
+
+    def fenced(self, fence: Fence) -> Blobs:
+        return self
 
     def _writable(self, name: str) -> Path:
         path = self._root / name

@@ -1,10 +1,11 @@
 """One connection on one thread. Each call is a transaction, and the event loop never waits."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Concatenate, ParamSpec, TypeVar
 
+import structlog
 from sqlalchemy import Connection, inspect, text
 from sqlalchemy.exc import DBAPIError, InternalError, OperationalError
 
@@ -16,6 +17,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 # The second is how PostgreSQL refuses writes during a failover.
 _OUTAGES = (OperationalError, InternalError)
+_RETRY_SECONDS = 1
 
 
 class TooNew(Misconfiguration):
@@ -60,14 +62,20 @@ class Database:
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work)
 
     def _transact(self, work: Callable[[Connection], T]) -> T:
+        # One that has lain idle may have died of a restart that is over by now.
+        may_be_stale = self._connection is not None
         try:
             self._connection = self._connection or self._engine.connect()
             with self._connection.begin():
-                return work(self._connection)
+                result = work(self._connection)
+                may_be_stale = False  # A commit that fails may have happened.
+                return result
         except DBAPIError as error:
             if not (isinstance(error, _OUTAGES) or error.connection_invalidated):
                 raise
             self._disconnect()
+            if may_be_stale and error.connection_invalidated:
+                return self._transact(work)
             raise Unavailable(f"the database is unavailable: {error.orig}") from error
 
     def _disconnect(self) -> None:
@@ -75,6 +83,16 @@ class Database:
             self._connection.close()
         self._connection = None
         self._engine.dispose()
+
+
+async def insist(transaction: Callable[[], Awaitable[T]]) -> T:
+    """Wait for the database rather than lose what a task has done."""
+    while True:
+        try:
+            return await transaction()
+        except Unavailable as outage:
+            structlog.get_logger().warning("delayed", why=str(outage))
+            await asyncio.sleep(_RETRY_SECONDS)
 
 
 def _revision(db: Connection) -> str | None:

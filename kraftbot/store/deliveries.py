@@ -35,7 +35,8 @@ def receive(db: Connection, received: Mapping[str, Posting], now: float) -> list
 
     `now` marks the ids of this batch, so no other batch may have the same.
     """
-    ids = _batch([[id] for id in received], now)
+    # In order, or two replicas with the same deliveries could wait for each other.
+    ids = _batch([[id] for id in sorted(received)], now)
     if db.execute(_noting(db.engine), ids).rowcount < len(received):
         noted_now = select(deliveries.c.id).where(deliveries.c.received_at == now)
         fresh = set(db.scalars(noted_now.where(deliveries.c.id.in_(received))))

@@ -31,6 +31,11 @@ def retire(db: Connection, replica: str) -> None:
     notify(db)
 
 
+def give_up(db: Connection, replica: str, keep: set[str]) -> None:
+    db.execute(delete(leases).where(leases.c.replica == replica, leases.c.subject.not_in(keep)))
+    notify(db)
+
+
 def _alive(db: Connection) -> set[str]:
     return set(db.scalars(select(replicas.c.id).where(replicas.c.alive_until > _now(db))))
 

@@ -8,8 +8,10 @@ from collections.abc import AsyncIterator, Callable
 from sqlalchemy import Connection, delete, func, insert, select
 
 from kraftbot.errors import Unavailable
-from kraftbot.store.database import Database
+from kraftbot.store.blobs import Fence
+from kraftbot.store.database import Database, insist
 from kraftbot.store.dialects import lock
+from kraftbot.store.leases import LeaseLost
 from kraftbot.store.schema import blobs
 
 _PIECE = 2**20
@@ -18,11 +20,14 @@ _END = blobs.c.start + func.length(blobs.c.data)
 
 
 class DatabaseBlobs:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, fence: Fence | None = None) -> None:
+        self._db, self._fence = db, fence
+
+    def fenced(self, fence: Fence) -> "DatabaseBlobs":
+        return DatabaseBlobs(self._db, fence)
 
     async def put(self, name: str, data: bytes) -> None:
-        await self._db.write(write_from, name, 0, data)
+        await insist(lambda: self._db.write(self._write_from, name, 0, data))
 
     async def get(self, name: str, offset: int = 0, limit: int = -1) -> bytes | None:
         return await self._db.read(_read, name, offset, limit)
@@ -39,23 +44,27 @@ class DatabaseBlobs:
         async def flush() -> None:
             nonlocal written
             while piece := bytes(pending[:_PIECE]):
-                await self._db.write(write_from, name, written, piece)
+                await self._db.write(self._write_from, name, written, piece)
                 written += len(piece)
                 del pending[: len(piece)]
 
         async def keep_flushing() -> None:
             while True:
                 await asyncio.sleep(_FLUSH_SECONDS)
-                with contextlib.suppress(Unavailable):
+                with contextlib.suppress(Unavailable, LeaseLost):
                     await flush()
 
         await self.put(name, b"")
         flusher = asyncio.create_task(keep_flushing())
         try:
             yield pending.extend
-        finally:
+        except BaseException:
             flusher.cancel()
-            await flush()
+            with contextlib.suppress(Unavailable, LeaseLost):
+                await flush()
+            raise
+        flusher.cancel()
+        await insist(flush)
 
     async def expire(self, folder: str, before: float, keep: Callable[[str], bool]) -> None:
         inside = select(blobs.c.name).where(blobs.c.name.startswith(f"{folder}/"))
@@ -63,6 +72,11 @@ class DatabaseBlobs:
         for name in await self._db.read(lambda db: db.scalars(old).all()):
             if not keep(name):
                 await self._db.write(_delete_from, name, 0)
+
+    def _write_from(self, db: Connection, name: str, start: int, data: bytes) -> None:
+        if self._fence:
+            self._fence(db)
+        write_from(db, name, start, data)
 
 
 def write_from(db: Connection, name: str, start: int, data: bytes) -> None:

@@ -1,6 +1,7 @@
 """Several replicas over one PostgreSQL."""
 
 import asyncio
+import functools
 import os
 import shutil
 import signal
@@ -8,13 +9,15 @@ import sys
 
 import pytest
 
+from kraftbot.conversation.reconciler import Reconciler
 from kraftbot.demo.process import ServerProcess
 from kraftbot.errors import Unavailable
 from kraftbot.service import membership
-from kraftbot.store import holds, leases
+from kraftbot.store import holds, items, leases
 from kraftbot.store.blobs import log_of
 from kraftbot.store.database import Database
-from tests.support.bot import Bot
+from kraftbot.store.shared_blobs import DatabaseBlobs
+from tests.support.bot import Bot, key_of
 from tests.support.chains import LINT, MEND, gate, node, sh
 
 pytestmark = pytest.mark.heavy
@@ -59,6 +62,30 @@ async def test_a_replica_that_was_taken_over_cannot_record_its_result(url):
     assert await db.write(leases.claim, "item", "new") == (True, False)
     with pytest.raises(leases.LeaseLost):
         await db.write(leases.fence, "item", "old")
+    await db.close()
+
+
+async def test_nor_can_it_write_over_its_successors_log(url):
+    db = Database(url)
+    await db.migrate()
+    old, new = (
+        DatabaseBlobs(db).fenced(functools.partial(leases.fence, subject="item", replica=name))
+        for name in ("old", "new")
+    )
+
+    async def run_frozen():
+        await db.write(leases.stay_alive, "old", 60)
+        await db.write(leases.claim, "item", "old")
+        async with old.stream("log") as write:
+            await db.write(leases.retire, "old")
+            await db.write(leases.stay_alive, "new", 60)
+            await db.write(leases.claim, "item", "new")
+            await new.put("log", b"new")
+            write(b"old")
+
+    with pytest.raises(leases.LeaseLost):
+        await run_frozen()
+    assert await new.get("log") == b"new"
     await db.close()
 
 
@@ -143,14 +170,57 @@ async def test_a_frozen_replicas_work_is_taken_over_with_all_that_it_made(
 
 async def test_a_database_that_crashes_delays_work_and_loses_nothing(idle_bot, url, postgres):
     await idle_bot.start(database_url=url)
-    repo = await idle_bot.repo(node("check", LINT, repair=f"sleep 0.5; {MEND}", attempts=1))
+    idle = Database(url)
+    await idle.migrate()
+    once = f'echo run >> "$HOME/runs"; sleep 0.5; {MEND}'
+    repo = await idle_bot.repo(node("check", LINT, repair=once, attempts=1))
     pull = await repo.open_pull({"a.txt": "BAD\n"})
-    await idle_bot.github.until(lambda: idle_bot.events(pull, "fix_cycle_started"))
+    await idle_bot.github.until(lambda: list(idle_bot.home.glob("sandbox/*/*/home/runs")))
     await asyncio.to_thread(postgres.stop)
     await asyncio.sleep(1.5)
     await asyncio.to_thread(postgres.start)
     await idle_bot.github.until(lambda: pull.check_state == "success", timeout=60)
+
     assert (len(pull.heads), len(pull.bot_comments)) == (2, 1)
+    assert next(idle_bot.home.glob("sandbox/*/*/home/runs")).read_text() == "run\n"
+    assert await idle.read(items.load, key_of(pull)), "a connection that died meanwhile is replaced"
+    await idle.close()
+
+
+async def test_a_replica_that_takes_over_shows_findings_from_commits_it_never_had(
+    idle_bot, other, url, monkeypatch
+):
+    async def down(*_):
+        raise Unavailable("the forge is down")
+
+    await idle_bot.start(database_url=url)
+    with monkeypatch.context() as outage:
+        outage.setattr(Reconciler, "run", down)
+        pull = await (await idle_bot.repo(node("check", LINT))).open_pull({"a.txt": "BAD\n"})
+        await idle_bot.github.until(lambda: idle_bot.events(pull, "item_stopped"))
+        await idle_bot.stop()
+    await other.start(database_url=url)
+    await other.settle()
+
+    assert len(pull.threads) == 1
+
+
+async def test_a_replica_that_drains_keeps_only_what_it_is_running(idle_bot, other, url):
+    await idle_bot.start(database_url=url)
+    waiting = await (await idle_bot.repo(gate(), CHECK)).open_pull({"a.txt": "fine\n"})
+    await idle_bot.settle()
+    busy = await idle_bot.repo(node("check", sh("slow", "touch ~/on; sleep 600")), name="acme/busy")
+    await busy.open_pull({"a.txt": "fine\n"})
+    await idle_bot.github.until(lambda: list(idle_bot.home.glob("sandbox/*/*/home/on")))
+    await other.start(database_url=url)
+    draining = asyncio.create_task(idle_bot.service.worker.stop(600))
+
+    await waiting.comment("/kraft approve")
+    await other.github.until(lambda: waiting.check_state == "success")
+
+    assert not draining.done()
+    await idle_bot.service.worker.stop(0)
+    await draining
 
 
 async def test_a_database_that_is_read_only_for_a_failover_is_an_outage(url):
