@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Concatenate, ParamSpec, TypeVar
 
-import structlog
 from sqlalchemy import Connection, inspect, text
 from sqlalchemy.exc import DBAPIError, InternalError, OperationalError
 
@@ -91,6 +90,8 @@ async def insist(transaction: Callable[[], Awaitable[T]]) -> T:
         try:
             return await transaction()
         except Unavailable as outage:
+            import structlog  # Slow to load, and the command line has no other use for it.
+
             structlog.get_logger().warning("delayed", why=str(outage))
             await asyncio.sleep(_RETRY_SECONDS)
 
