@@ -4,7 +4,7 @@ from kraftbot.chain.nodes import ExecNode
 from kraftbot.chain.tasks import runs_in_sandbox, target_of
 from kraftbot.engine import cycles, fix_loop, ledger, measuring, pushes
 from kraftbot.engine.effects import Call, RunStep
-from kraftbot.engine.findings import new_finding
+from kraftbot.engine.findings import Finding, new_finding
 from kraftbot.engine.inputs import StepFinished
 from kraftbot.engine.outcomes import Outcome, Suggestion, Usage
 from kraftbot.engine.records import Commit, Remark, TaskReport, Wait
@@ -78,6 +78,13 @@ def _take(turn: Turn, job: RunStep, call: Call, outcome: Outcome) -> None:
         run.aside[call.path] = outcome.but(findings=(), same_as=(), inherited=(), flaky=())
 
 
+def _flaky_before(earlier: TaskReport | None, outcome: Outcome) -> list[Finding]:
+    """A test that was flaky in an earlier round is no less so for passing in this one."""
+    told = {finding.tag for finding in (*outcome.findings, *outcome.inherited, *outcome.flaky)}
+    examples = earlier.examples if earlier else ()
+    return [finding for kind, finding in examples if kind == "flaky" and finding.tag not in told]
+
+
 def _take_measurement(turn: Turn, call: Call, outcome: Outcome) -> None:
     unexplained = outcome.status == "failed" and not (outcome.findings or outcome.infrastructure)
     if unexplained and runs_in_sandbox(call.task):
@@ -85,16 +92,17 @@ def _take_measurement(turn: Turn, call: Call, outcome: Outcome) -> None:
         outcome = outcome.but(findings=(finding,), partial=True)
     findings = ledger.admit(turn.item, call.path, outcome)
     omitted = len(outcome.findings) - len(findings)
+    flaky = (*outcome.flaky, *_flaky_before(turn.record.tasks.get(call.path), outcome))
     turn.record.tasks[call.path] = TaskReport(
         status=outcome.status,
         session=call.session,
         dropped=outcome.dropped,
         omitted=omitted,
         inherited=len(outcome.inherited),
-        flaky=len(outcome.flaky),
+        flaky=len(flaky),
         examples=(
             *(("inherited", finding) for finding in outcome.inherited[:_EXAMPLES_KEPT]),
-            *(("flaky", finding) for finding in outcome.flaky[:_EXAMPLES_KEPT]),
+            *(("flaky", finding) for finding in flaky[:_EXAMPLES_KEPT]),
         ),
     )
     turn.run.outcomes[call.path] = outcome.but(

@@ -11,6 +11,15 @@ from tests.support.engine import AGENT, CHECK, DONE, FAILED, Driver, found, loop
 UPDATE = {"id": "update", "kind": "builtin", "ref": "kraft.update_branch"}
 
 
+def test_a_test_that_was_flaky_in_an_earlier_round_is_still_shown():
+    unsteady = found("t failed").findings
+    run = Driver(looped()).play(found("Wrong").but(flaky=unsteady), DONE, DONE)
+
+    report = run.item.record("check").tasks["check.main.unit"]
+    assert (run.item.status, report.flaky) == ("completed", 1)
+    assert report.examples == (("flaky", *unsteady),)
+
+
 def test_progress_is_shown_once_a_second_and_all_else_at_once():
     run = Driver(looped())
 
