@@ -67,7 +67,7 @@ class Cells:
         if place not in self._idle:
             return None
         cell, timer = self._idle[place]
-        if cell.shape != shape or not cell.control.is_vacant():
+        if not (cell.shape == shape and cell.control.is_vacant() and cell.control.has_its_mounts()):
             self._retire(place)
             return None
         timer.cancel()
@@ -97,6 +97,5 @@ class Cells:
 
 
 def _shape(job: Job, build: Build) -> object:
-    """All that is fixed when a sandbox is made. A folder made anew is not the one it mounted."""
-    mounts = [(mount, mount.source.stat().st_ino) for mount in task_mounts(job)]
-    return build, mounts, replace(job.command.limits, seconds=0)
+    """All that is fixed when a sandbox is made."""
+    return build, task_mounts(job), replace(job.command.limits, seconds=0)

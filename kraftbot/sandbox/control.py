@@ -63,6 +63,7 @@ class Control:
         await self._accept(died, seconds)
         (self._proc,) = await self._receive(1)
         self._stack.callback(os.close, self._proc)
+        self._first_mounts = self._mounts()
 
     @contextlib.asynccontextmanager
     async def task(self, job: Job, stdio: Stdio) -> AsyncIterator[None]:
@@ -101,6 +102,10 @@ class Control:
         """Whether the last task left no trace, and the launcher is alive and alone."""
         return self._is_clean and len(self.processes()) == 1 and not _has_hung_up(self._socket)
 
+    def has_its_mounts(self) -> bool:
+        """The host changes one by moving or deleting its folder, or the place that it covers."""
+        return self._mounts() == self._first_mounts != b""
+
     def hang_up(self) -> None:
         """The launcher ends at this, and every process of the task with it."""
         with contextlib.suppress(OSError):
@@ -108,6 +113,12 @@ class Control:
 
     def processes(self) -> list[str]:
         return listed(f"/proc/self/fd/{self._proc}")
+
+    def _mounts(self) -> bytes:
+        try:
+            return Path(f"/proc/self/fd/{self._proc}/1/mountinfo").read_bytes()
+        except OSError:
+            return b""
 
     async def _accept(self, died: Awaitable[object], seconds: float) -> None:
         waits = [asyncio.ensure_future(w) for w in (readable(self._socket.fileno()), died)]

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -77,6 +79,15 @@ async def test_a_venv_works_without_its_project(home, new_sandbox, checked_out, 
     monkeypatch.setenv("PATH", f"{venv}/bin:{os.environ['PATH']}")
     script = f"python -c 'import ssl, sys; print(sys.prefix)'; ls -A {home}/project"
     assert await sh(await checked_out(await new_sandbox()), script) == f"{venv}\n.venv\n"
+
+
+async def test_a_toolchain_under_tmp_is_there_for_every_task(new_sandbox, checked_out, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        Path(folder, "tool").write_text("#!/bin/sh\necho here\n")
+        Path(folder, "tool").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{folder}:{os.defpath}")
+        workspace = await checked_out(await new_sandbox())
+        assert [await sh(workspace, "tool") for _ in range(2)] == ["here\n"] * 2
 
 
 async def test_a_tasks_environment_never_applies_to_bubblewrap_itself(workspace):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from pathlib import Path
 
 import pytest
@@ -22,8 +23,11 @@ TRACES = {
 
 
 @pytest.fixture(autouse=True)
-def patient(monkeypatch):
+def patient(settings, monkeypatch):
     monkeypatch.setattr(cells, "IDLE_SECONDS", 60)
+    # This checkout may be under /tmp, and then its programs would rule out all reuse.
+    folders = [folder for folder in os.get_exec_path() if not folder.startswith("/tmp/")]
+    monkeypatch.setenv("PATH", ":".join(folders))
 
 
 async def test_the_next_task_finds_no_process_file_or_variable(workspace, nap):
