@@ -36,6 +36,9 @@ async def finished(process: subprocess.Popen[bytes]) -> int:
             await readable(fd)
         finally:
             os.close(fd)
+    # conda's Python and others have no pidfd_open.
+    pause = 0.001
     while (status := process.poll()) is None:
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, 0.01)
     return status

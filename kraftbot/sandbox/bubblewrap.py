@@ -9,6 +9,7 @@ import signal
 import subprocess
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from kraftbot.errors import Unavailable
 from kraftbot.git.blocking import in_thread, uninterrupted
@@ -72,8 +73,8 @@ class Bubblewrap:
 
     @contextlib.asynccontextmanager
     async def _build(self, job: Job, control: Control) -> AsyncIterator[PostMortem]:
-        with contextlib.ExitStack() as descriptors:
-            jail = _Jail(descriptors)
+        with contextlib.ExitStack() as descriptors, TemporaryFile(dir=job.folders.run) as said:
+            jail = _Jail(descriptors, said.fileno())
             options = await in_thread(self._options, job, control.mounts)
             try:
                 await jail.start([self._program, *options], control.argv, job)
@@ -81,6 +82,7 @@ class Bubblewrap:
                 yield jail.post_mortem
             finally:
                 await uninterrupted(jail.end())
+                await uninterrupted(control.emptied())
 
     def _options(self, job: Job, extra: list[Mount]) -> list[str]:
         # On disk, where it is counted; so are /tmp and everything else that can be written.
@@ -96,11 +98,10 @@ class Bubblewrap:
 class _Jail:
     """One bubblewrap process, and the namespace's first process, whose end is everyone's."""
 
-    def __init__(self, descriptors: contextlib.ExitStack) -> None:
-        self._descriptors = descriptors
-        self._complaints = self._own(os.memfd_create("complaints"))
+    def __init__(self, descriptors: contextlib.ExitStack, complaints: int) -> None:
+        self._descriptors, self._complaints = descriptors, complaints
         self._process: subprocess.Popen[bytes] | None = None
-        self._first: int | None = None
+        self._first = 0
 
     async def start(self, bwrap: Sequence[str], argv: Sequence[str], job: Job) -> None:
         gate, opener = map(self._own, os.pipe())
@@ -119,10 +120,9 @@ class _Jail:
         finally:
             os.close(reporter)
         if line := await _first_line(status):
-            pid = json.loads(line)["child-pid"]
+            self._first = json.loads(line)["child-pid"]
             with contextlib.suppress(ProcessLookupError, FileNotFoundError):
-                self._first = self._own(os.pidfd_open(pid))
-                _restrain(pid, job.command.limits)
+                _restrain(self._first, job.command.limits)
         os.write(opener, b"go")
 
     async def last_words(self) -> str:
@@ -137,15 +137,11 @@ class _Jail:
         return exited(code or 1)
 
     async def end(self) -> None:
-        if self._process is None:
+        if self._process is None or self._process.poll() is not None:
             return
-        if self._first is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        else:
-            with contextlib.suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self._first, signal.SIGKILL)
-            await readable(self._first)
+        # bubblewrap ends with its child, so while it lives that number is still the child's.
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self._first or -self._process.pid, signal.SIGKILL)
         await finished(self._process)
 
     def _own(self, fd: int) -> int:

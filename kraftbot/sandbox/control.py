@@ -7,6 +7,7 @@ import os
 import re
 import select
 import socket
+import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +25,7 @@ from kraftbot.sandbox.runner import Job, Stdio, exited, not_started
 from kraftbot.sandbox.serving import Serve, serving
 from kraftbot.sandbox.watchdog import over_limit
 
-_START_SECONDS = 60
+_START_SECONDS = _END_SECONDS = 60
 
 Doors = Callable[[Job, list[str]], Mapping[int, Serve]]
 """What answers on each of a task's loopback ports. It notes refused hosts in the list."""
@@ -71,7 +72,7 @@ class Control:
         self._job, self._is_clean = job, False
         self._refused: list[str] = []
         doors = self._doors(job, self._refused)
-        with os.fdopen(os.memfd_create("order"), "wb") as order:
+        with tempfile.TemporaryFile(dir=job.folders.run) as order:
             marshal.dump(_order(job, doors), order)
             order.flush()
             socket.send_fds(self._socket, [b"."], [*stdio, order.fileno()])
@@ -110,6 +111,12 @@ class Control:
         """The launcher ends at this, and every process of the task with it."""
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
+
+    async def emptied(self) -> None:
+        """Wait until a sandbox that is ending has no process left."""
+        async with asyncio.timeout(_END_SECONDS):
+            while self.processes():
+                await asyncio.sleep(0.01)
 
     def processes(self) -> list[str]:
         return listed(f"/proc/self/fd/{self._proc}")

@@ -1,6 +1,7 @@
 """The operator's programs work, and the rest of their home stays out of sight."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -88,6 +89,13 @@ async def test_a_toolchain_under_tmp_is_there_for_every_task(new_sandbox, checke
         monkeypatch.setenv("PATH", f"{folder}:{os.defpath}")
         workspace = await checked_out(await new_sandbox())
         assert [await sh(workspace, "tool") for _ in range(2)] == ["here\n"] * 2
+
+
+async def test_it_works_on_a_python_built_for_old_kernels(new_sandbox, checked_out, monkeypatch):
+    for module, name in ((os, "memfd_create"), (os, "pidfd_open"), (signal, "pidfd_send_signal")):
+        monkeypatch.delattr(module, name, raising=False)
+    workspace = await checked_out(await new_sandbox())
+    assert await sh(workspace, "touch /dev/shm/left; echo ran") == "ran\n"
 
 
 async def test_a_tasks_environment_never_applies_to_bubblewrap_itself(workspace):

@@ -21,7 +21,6 @@ from kraftbot.sandbox.runner import Folders, Job, Running, Stdio, View, exited
 from kraftbot.sandbox.serving import Serve
 from kraftbot.sandbox.watchdog import over_limit
 
-_END_SECONDS = 60
 _LEAKS = (
     "The cluster does not enforce the NetworkPolicy of deploy/tasks.yaml: a task's pod could reach "
     "another pod, so the task was not run. Apply that policy, and use a network plugin that "
@@ -98,6 +97,4 @@ async def _end(control: Control, pod: asyncio.Task[Any]) -> None:
     """We see the task's /proc, and so need not wait seconds for the kubelet's word."""
     control.hang_up()
     await end(pod)
-    async with asyncio.timeout(_END_SECONDS):
-        while control.processes():
-            await asyncio.sleep(0.01)
+    await control.emptied()
