@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import sys
 import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from bench import workload
-from bench.processes import Server, scratch, serving, until
+from bench.processes import TOOLS, Server, scratch, serving, until
 from kraftbot.demo.github import PullRequest, Repository, StandIn
 from kraftbot.engine.turn import Event
 from kraftbot.store import items, queue
@@ -19,7 +18,7 @@ from kraftbot.store.blobs import log_of
 from kraftbot.store.database import Database
 from tests.support.bot import key_of
 
-KRAFTBOT = Path(sys.executable).with_name("kraftbot")
+KRAFTBOT = TOOLS / "peers/kraftbot/bin/kraftbot"
 CLOCK = workload.task("clock", "date +%s.%N")
 """A task that says when it really began, with its workspace and its sandbox ready."""
 

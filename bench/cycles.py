@@ -14,7 +14,7 @@ from bench.figures import Row, interleaved
 from tests.support.docker import IMAGE, Engine, running_engine
 
 CYCLES = 8
-_ROUNDS = 3
+_ROUNDS = 5
 _CROWD = 20
 
 Histories = Sequence[Sequence[workload.Moment]]

@@ -1,19 +1,22 @@
 """Signed deliveries a second, beside Probot and PR-Agent, which store nothing."""
 
 import asyncio
+import contextlib
+import time
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from statistics import median
 
 from sqlalchemy import Connection, func, select
 
-from bench import peers, workload
-from bench.bot import Bot, installed
+from bench import floor, peers, workload
+from bench.bot import KRAFTBOT, Bot, installed
 from bench.figures import Row, interleaved
 from bench.flood import Flood, Flooded, labelled
+from bench.processes import serving
 from kraftbot.store.schema import deliveries
 
-_ROUNDS = 3
+_ROUNDS = 7
 _PULLS = 20
 _RUNNING = 4
 
@@ -43,18 +46,31 @@ async def measure() -> AsyncIterator[Row]:
         bot.serving(),
         peers.probot(bot.github) as probot,
         peers.pr_agent(bot.github) as pr_agent,
+        _forgetful(bot) as bare,
     ):
         flood = await flood_of_labels(bot)
-        alone = partial(stored, bot, flood)
-        ours, busy, theirs = await interleaved(
-            _ROUNDS, alone, partial(_among_items, bot, flood), partial(flood.at, probot)
-        )
-        slow = await flood.at(pr_agent)
+        own = partial(stored, bot, flood), partial(_among_items, bot, flood)
+        others = (partial(flood.at, url) for url in (probot, bare, pr_agent))
+        ours, busy, theirs, unstored, slow = await interleaved(_ROUNDS, *own, *others)
     yield Row("Deliveries", _rate(ours), "/s", ("Probot", _rate(theirs)), at_least=1.25)
-    yield Row("The same", _rate(ours), "/s", ("PR-Agent", slow.rate), at_least=50)
+    yield Row("The same", _rate(ours), "/s", ("PR-Agent", _rate(slow)), at_least=50)
+    yield Row("The same", _rate(ours), "/s", ("aiohttp that only verifies", _rate(unstored)))
     yield Row("Their p99", _p99(ours), "ms", ("Probot", _p99(theirs)), at_most=1)
     among = f"Their p99 while {_RUNNING} items run cycles"
     yield Row(among, _p99(busy), "ms", ("Probot", _p99(theirs)), at_most=1)
+
+
+@contextlib.asynccontextmanager
+async def _forgetful(bot: Bot) -> AsyncIterator[str]:
+    argv = (
+        KRAFTBOT.with_name("python"),
+        "-P",
+        floor.__file__,
+        "{port}",
+        bot.github.deliveries.secret,
+    )
+    async with serving(*argv, folder=bot.home.parent, env={}, health="/") as server:
+        yield server.url
 
 
 async def _among_items(bot: Bot, flood: Flood) -> Flooded:
@@ -64,8 +80,10 @@ async def _among_items(bot: Bot, flood: Flood) -> Flooded:
     repo = await bot.repo(*nodes)
     running = asyncio.create_task(bot.run_items(repo, _RUNNING))
     await bot.github.until(lambda: any(pull.check for pull in repo.pulls.values()))
+    began = time.time()
     flooded = await stored(bot, flood)
-    await running
+    if max(history[-1][1] for history in await running) < began + flooded.seconds:
+        raise RuntimeError("The items ended before the flood did.")
     return flooded
 
 

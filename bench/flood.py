@@ -45,7 +45,7 @@ class Flood:
         for file, body in zip(self._files, bodies, strict=True):
             file.write_bytes(body)
 
-    async def at(self, url: str, seconds: int = 3) -> Flooded:
+    async def at(self, url: str, seconds: int = 2) -> Flooded:
         options = ("-t1", f"-c{_CONNECTIONS}", f"-d{seconds}s", "--timeout=10s", "-s", _SCRIPT)
         prefix = str(uuid.uuid4())[:23]
         said = await run("wrk", *options, url, "--", prefix, *self._files, cwd=self._folder)

@@ -1,5 +1,6 @@
 """How soon the bot reacts to people and to CI, and how little it writes to the forge."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from statistics import median
 
@@ -8,9 +9,10 @@ from bench.bot import CLOCK, Bot, installed
 from bench.cycles import CYCLES, cycle_time
 from bench.figures import Row
 from kraftbot.demo.github import PullRequest, Repository
+from kraftbot.sandbox.cells import IDLE_SECONDS
 from tests.support.chains import LINT, forge, gate, node
 
-_ROUNDS = 9
+_ROUNDS = 7
 _FINDINGS = 200
 WAITING_CHAIN = (node("ci", forge("ci", "ci")), node("first", CLOCK), gate(), node("last", CLOCK))
 # By default a head's CI is given time to register, which is a wait and not an overhead.
@@ -40,6 +42,8 @@ async def _finish_ci_and_approve(bot: Bot, repo: Repository) -> tuple[float, flo
 
 
 async def _reaction(bot: Bot, pull: PullRequest, cause: Awaitable[object]) -> float:
+    # People and CI take longer than a sandbox is kept.
+    await asyncio.sleep(IDLE_SECONDS + 0.1)
     bot.github.deliveries.hold()
     await cause
     sent_at = await bot.release()
