@@ -58,7 +58,7 @@ class Intake:
             batch = {id: posting for id, posting, _ in waiting}
             failure = None
             try:
-                self._notice(await self._db.write(deliveries.receive, batch, time.time()))
+                self._notice(await self._db.write_first(deliveries.receive, batch, time.time()))
             except Exception as error:
                 failure = error
             for stored in (each for *_, each in waiting if not each.cancelled()):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import random
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ _FIRST_DELAY = 0.25
 _LONGEST_DELAY = 30
 _MOST_FAULTS = 6
 _LAST_WORDS_SECONDS = 5
-_FLOOD_PAUSE_SECONDS = 1
+_FLOOD_PAUSE_SECONDS = (1, 2)
 
 log = structlog.get_logger()
 
@@ -137,7 +138,8 @@ class Worker:
                     following = await self._work(entry, item)
                     if lane.name == queue.INBOX and entry.payload == last:
                         # The same hint again and again must not use up the forge's rate limit.
-                        await asyncio.sleep(_FLOOD_PAUSE_SECONDS)
+                        # Lanes that are flooded together must not all wake together.
+                        await asyncio.sleep(random.uniform(*_FLOOD_PAUSE_SECONDS))
                         following = None
                     last = entry.payload
                 elif lane not in self._refilled:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, inspect, text
@@ -10,6 +9,7 @@ from sqlalchemy.exc import DBAPIError, InternalError, OperationalError
 
 from kraftbot.errors import Misconfiguration, Unavailable
 from kraftbot.store import dialects
+from kraftbot.store.clerk import Clerk
 from kraftbot.store.schema import REVISION
 
 P = ParamSpec("P")
@@ -26,7 +26,7 @@ class TooNew(Misconfiguration):
 class Database:
     def __init__(self, url: str) -> None:
         self._engine = dialects.make_engine(url)
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
+        self._clerk = Clerk()
         self._connection: Connection | None = None
 
     @property
@@ -44,6 +44,14 @@ class Database:
     ) -> T:
         return await self._submit(lambda db: work(dialects.begin_writing(db), *args, **kwargs))
 
+    async def write_first(
+        self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Ahead of all that is waiting."""
+        return await self._submit(
+            lambda db: work(dialects.begin_writing(db), *args, **kwargs), first=True
+        )
+
     async def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -54,11 +62,11 @@ class Database:
             await self.write(_upgrade)
 
     async def close(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._disconnect)
-        self._thread.shutdown()
+        await self._clerk.do(self._disconnect)
+        self._clerk.close()
 
-    async def _submit(self, work: Callable[[Connection], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work)
+    def _submit(self, work: Callable[[Connection], T], *, first: bool = False) -> Awaitable[T]:
+        return self._clerk.do(lambda: self._transact(work), first=first)
 
     def _transact(self, work: Callable[[Connection], T]) -> T:
         # One that has lain idle may have died of a restart that is over by now.
