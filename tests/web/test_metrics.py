@@ -48,6 +48,7 @@ async def test_metrics_follow_the_work_and_name_nothing_of_a_repository(bot):
     assert not [name for name in ("acme", "hushhush", "secretnode", "lint") if name in text]
 
 
-def test_pages_and_metrics_add_no_library_to_start_up():
-    script = "import sys, kraftbot.web.app; print({'jinja2', 'prometheus_client'} & {*sys.modules})"
+def test_what_an_idle_server_does_not_use_is_not_loaded():
+    heavy = {"jinja2", "prometheus_client", "pathspec", "defusedxml"}
+    script = f"import sys, kraftbot.web.app; print({heavy} & {{*sys.modules}})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from kraftbot.engine.logtext import clip
+from kraftbot.tasks.reports.markup import parse_xml
 from kraftbot.tasks.reports.model import LEVELS, BadReport, Diagnostic
-from kraftbot.tasks.reports.parsing import line_number, parse_xml
+from kraftbot.tasks.reports.parsing import line_number
 
 
 def read_checkstyle(data: bytes) -> Iterator[Diagnostic]:

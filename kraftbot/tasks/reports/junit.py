@@ -9,8 +9,9 @@ from xml.etree.ElementTree import Element
 from kraftbot.engine.findings import Finding, new_finding, tag_of
 from kraftbot.engine.logtext import abridged, clip, plain_lines
 from kraftbot.engine.places import places
+from kraftbot.tasks.reports.markup import parse_xml
 from kraftbot.tasks.reports.model import BadReport, Report
-from kraftbot.tasks.reports.parsing import line_number, parse_xml
+from kraftbot.tasks.reports.parsing import line_number
 from kraftbot.tasks.reports.paths import Paths
 
 _SUITES = ("testsuites", "testsuite")

@@ -16,8 +16,7 @@ _STRUCTURED = {"sarif": read_sarif, "checkstyle": read_checkstyle, "rdjson": rea
 _PRINTED = {"text": read_text, "files": read_files}
 
 
-def read_report(format: Format, data: bytes, context: ReportContext) -> Report:
-    """Raises `BadReport` if the report is broken, or does not explain why its tool failed."""
+def read(format: Format, data: bytes, context: ReportContext) -> Report:
     paths = Paths(context)
     if format == "junit":
         report = read_junit(data, context.task, paths)
