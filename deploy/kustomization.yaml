@@ -6,16 +6,16 @@ resources: [namespaces.yaml, rbac.yaml, tasks.yaml, server.yaml]
 images:
   - name: kraftbot-server
     newName: registry.example/kraftbot-server
-    newTag: 0.1.0
+    newTag: 0.2.0
   - name: kraftbot-worker
     newName: registry.example/kraftbot-worker
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 configMapGenerator:
   - name: settings
     namespace: kraftbot
     literals:
-      - KRAFT_WORKER_IMAGE=registry.example/kraftbot-worker:0.1.0
+      - KRAFT_WORKER_IMAGE=registry.example/kraftbot-worker:0.2.0
       - KRAFT_PUBLIC_URL=https://kraftbot.example
   - name: policy
     namespace: kraftbot
