@@ -7,11 +7,15 @@ _WIDTH = 300
 _HEAD_LINES, _HEAD_CHARACTERS = 27, 2_700
 _TAIL_LINES, _TAIL_CHARACTERS = 12, 1_250
 
+# One class of characters comes first, since `re` then skips quickly over all the others.
 _ESCAPES = re.compile(
     r"""
-      \x1b\[[0-?]*+[ -/]*+[@-~]                 # colours and cursor moves
-    | \x1b\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?     # titles and links
-    | \x1b\(B | [\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufeff]
+    [\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufeff]
+    (?: (?<=\x1b) (?:
+          \[[0-?]*+[ -/]*+[@-~]                 # colours and cursor moves
+        | \][^\x07\x1b\n]*+(?:\x07|\x1b\\)?     # titles and links
+        | \(B
+    ))?
     """,
     re.VERBOSE,
 )
