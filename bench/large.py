@@ -80,7 +80,7 @@ async def _cycle(bot: Bot, repo: Repository, tree: Path) -> Row:
     await repo.commit(workload.project(node("build", sh("litter", _LITTER)), loop))
     await run("sh", "-ec", _LITTER, cwd=tree)
     contenders = (partial(bot.run_items, each, 1) for each in (repo, await bot.repo(loop)))
-    large, small = map(cycle_time, await interleaved(1, *contenders))
+    large, small = map(cycle_time, await interleaved(_ROUNDS, *contenders))
     status = median([await timed(run("git", "status", cwd=tree)) for _ in range(7)])
     beside = ("a small one and 3 `git status`", small + 3 * status)
     return Row(f"A cycle there, with {_FILES:,} ignored files", large, "ms", beside, at_most=1)

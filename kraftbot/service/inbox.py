@@ -224,7 +224,11 @@ class _Reader:
 
     async def _display(self, number: int, thread: int | None) -> Display:
         display = await self.context.display(self.repo.item_key(number))
-        if display.unsure and not (thread and display.finding_in(thread)):
+        if thread:
+            is_known = bool(display.finding_in(thread))
+        else:
+            is_known = not self._stop_marker or self._stop_marker in display.comments
+        if display.unsure and not is_known:
             # They may be answering a comment of ours that we have not yet written down.
             comments = await self.forge.api(self.repo).comments(number)
             display.learn(comments, (await self.forge.identity()).login)
@@ -241,10 +245,15 @@ class _Reader:
             finding_is_open=bool(item and tracked and not is_settled(item, tracked)),
         )
 
+    @property
+    def _stop_marker(self) -> str:
+        """Of the note that announces the item's stop, if there is one."""
+        item = self.item
+        if not (item and item.stop and item.stop.note):
+            return ""
+        return markers.of_note(item.created_at, item.stop.note)
+
     def _note_before(self, display: Display, comment: int) -> int | None:
         """The note of the item's stop, if comments' rising ids show that it came first."""
-        item = self.item
-        if not (item and item.stop):
-            return None
-        shown = display.comments.get(markers.of_note(item.created_at, item.stop.note))
-        return item.stop.note if shown and shown.id < comment else None
+        stop, shown = self.item and self.item.stop, display.comments.get(self._stop_marker)
+        return stop.note if stop and shown and shown.id < comment else None

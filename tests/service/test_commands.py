@@ -217,3 +217,16 @@ async def test_a_mention_inside_a_rejection_is_part_of_its_one_steer(bot, at_gat
     await bot.settle()
     steers = [event["text"] for event in await bot.events(at_gate, "steer_received")]
     assert steers == ["Not yet.\n\na.txt:1: @kraftbot rename this"]
+
+
+async def test_a_burst_of_commands_does_not_read_the_conversation_for_each(bot, stuck):
+    bot.github.deliveries.hold()
+    for _ in range(20):
+        await stuck.comment("/kraft help")
+    before = len(bot.github.requests)
+    bot.github.deliveries.release()
+    await bot.settle()
+
+    assert sum("What it does" in note for note in notes_of(stuck)) == 20
+    asked = list(map(str, bot.github.requests[before:]))
+    assert f"GET /repos/acme/shop/issues/{stuck.number}/comments" not in asked
