@@ -27,18 +27,21 @@ async def latencies() -> AsyncIterator[Row]:
         for _ in range(_ROUNDS):
             rounds.append(await _finish_ci_and_approve(bot, repo))
             runs.append(await bot.run_items(looping, 1))
-    ci, command = map(median, zip(*rounds, strict=True))
+    ci, command, starting = map(median, zip(*rounds, strict=True))
     beside = ("a cycle", cycle_time(runs))
     yield Row("A command to the next task", command, "ms", beside, at_most=1)
+    yield Row("The same", command, "ms", ("its step, which makes a sandbox", starting))
     yield Row("Finished CI to the next task", ci, "ms", beside, at_most=1)
 
 
-async def _finish_ci_and_approve(bot: Bot, repo: Repository) -> tuple[float, float]:
+async def _finish_ci_and_approve(bot: Bot, repo: Repository) -> tuple[float, float, float]:
     pull = await repo.open_pull({"a.txt": f"{len(repo.pulls)}\n"})
     workflow = await pull.start_workflow()
     await bot.settle()
     ci = await _reaction(bot, pull, workflow.finish())
-    return ci, await _reaction(bot, pull, pull.comment("/kraft approve"))
+    command = await _reaction(bot, pull, pull.comment("/kraft approve"))
+    *_, decided = (event.at for event in await bot.history(pull) if event.type == "task_started")
+    return ci, command, await bot.clock_of(pull) - decided
 
 
 async def _reaction(bot: Bot, pull: PullRequest, cause: Awaitable[object]) -> float:
