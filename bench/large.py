@@ -20,6 +20,7 @@ _ROUNDS = 3
 _LITTER = """\
 mkdir build && cd build && seq 500 | xargs mkdir
 seq 0 49999 | awk '{ print int($1 / 100) + 1 "/" $1 ".o" }' | xargs touch
+sleep 1.2  # git and kraftbot both look again at what changed within the last second.
 """
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from kraftbot.engine.pulls import Repo
+from kraftbot.service.flood import FloodGauge
 from kraftbot.store import deliveries, queue
 from kraftbot.store.database import Database
 from kraftbot.store.queue import Lane, Posting
@@ -12,6 +13,8 @@ from webhooks.events import Delivery, Event, PullChanged
 
 # Looking for repeats takes a parameter for each, and a statement may have only so many.
 _BATCH = 1_000
+# A request that has reached the socket takes so many turns of the event loop to get here.
+_TURNS_TO_ARRIVE = 3
 
 
 def repo_of(event: Event) -> Repo:
@@ -37,6 +40,7 @@ def _payload(delivery: Delivery) -> str:
 
 class Intake:
     def __init__(self, db: Database, notice: Callable[[Sequence[Posting]], None]) -> None:
+        self.flood = FloodGauge()
         self._db, self._notice = db, notice
         self._waiting: list[tuple[str, Posting, asyncio.Future[None]]] = []
         self._writer: asyncio.Task[None] | None = None
@@ -54,7 +58,10 @@ class Intake:
 
     async def _write(self) -> None:
         while self._waiting:
+            for _ in range(_TURNS_TO_ARRIVE):
+                await asyncio.sleep(0)
             waiting, self._waiting = self._waiting[:_BATCH], self._waiting[_BATCH:]
+            self.flood.count(len(waiting))
             batch = {id: posting for id, posting, _ in waiting}
             failure = None
             try:

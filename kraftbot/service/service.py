@@ -17,6 +17,7 @@ from kraftbot.git.mirror import Mirrors
 from kraftbot.sandbox.choose import SandboxName, open_sandbox
 from kraftbot.service import doorbell, inbox, upkeep
 from kraftbot.service.context import Context, News
+from kraftbot.service.flood import FloodGauge
 from kraftbot.service.intake import Intake, repo_of
 from kraftbot.service.membership import Alone, Replica
 from kraftbot.service.outbox import Outbox
@@ -44,7 +45,8 @@ class Service:
     """Set once deliveries can reach us, and so can be asked for again."""
 
     def start(self) -> None:
-        self.worker.start(_Dispatcher(self.context, Outbox(self.context, self.worker.tell)))
+        outbox = Outbox(self.context, self.worker.tell)
+        self.worker.start(_Dispatcher(self.context, outbox, self.intake.flood))
 
 
 @contextlib.asynccontextmanager
@@ -112,11 +114,12 @@ async def serve(settings: Settings, forges: dict[str, Forge]) -> AsyncIterator[S
 
 
 class _Dispatcher:
-    def __init__(self, context: Context, outbox: Outbox) -> None:
-        self._context, self._outbox = context, outbox
+    def __init__(self, context: Context, outbox: Outbox, flood: FloodGauge) -> None:
+        self._context, self._outbox, self._flood = context, outbox, flood
         self._slots = Slots(_DELIVERIES_AT_ONCE)
 
     async def __call__(self, entry: queue.Entry, item: Item | None) -> News:
+        await self._flood.give_way()
         if entry.lane.name != queue.INBOX:
             effect = _EFFECT.validate_json(entry.payload)
             news = await self._outbox.perform(effect, item) if item else []
