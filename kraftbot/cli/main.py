@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help and start-up are quick."""
 
+import gc
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,7 +37,8 @@ def main(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
-    pass
+    # At Python's 700, collecting garbage takes over half the time of reading a large report.
+    gc.set_threshold(10_000)
 
 
 @app.command()
