@@ -181,8 +181,9 @@ def _traces() -> object:
     """What a task can change in its sandbox, apart from the folders that the server empties."""
     files = [_read(f"/proc/{name}") for name in _TELLING_FILES]
     folders = [os.stat(name).st_ctime_ns for name in _TELLING_FOLDERS if os.path.isdir(name)]  # noqa: PTH112, PTH116
+    devices = [os.lstat(f"/dev/{name}").st_mode for name in os.listdir("/dev")]  # noqa: PTH208
     scheduling = os.getpriority(os.PRIO_PROCESS, 1), os.sched_getaffinity(1)
-    return files, folders, scheduling, _limit_hit()
+    return files, folders, devices, scheduling, _limit_hit()
 
 
 def _limit_hit() -> str | None:

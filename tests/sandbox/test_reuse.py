@@ -57,6 +57,13 @@ async def test_a_sandbox_with_a_trace_or_other_limits_is_not_used_again(workspac
     assert len(set(used)) == len(used)
 
 
+async def test_a_device_that_a_task_locked_opens_for_the_next(workspace):
+    device = Path("/dev/full").stat()
+    hosts_own = f'[ "$(stat -c %d:%i /dev/full)" = {device.st_dev}:{device.st_ino} ]'
+    await sh(workspace, f"{hosts_own} || chmod 444 /dev/full || true")
+    assert await sh(workspace, ": > /dev/full; echo open") == "open\n"
+
+
 async def test_a_sandbox_serves_one_workspace(sandbox, checked_out):
     used = [await sh(await checked_out(sandbox, name), WHICH) for name in ("one", "two")]
     await sandbox.discard("one")
