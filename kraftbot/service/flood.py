@@ -18,11 +18,12 @@ class FloodGauge:
         filled = max(self._empty_at, now) + deliveries / _FLOOD_PER_SECOND
         self._empty_at = min(filled, now + 2 * _TURN_SECONDS)
 
-    async def give_way(self) -> None:
-        """In a flood, let one caller go on in each turn.
+    @property
+    def is_high(self) -> bool:
+        return self._empty_at > time.monotonic() + _TURN_SECONDS
 
-        In the order of their coming, so that no job is overtaken by its own cancellation.
-        """
+    async def give_way(self) -> None:
+        """In a flood, let one caller go on in each turn."""
         async with self._turns:
-            if self._empty_at > time.monotonic() + _TURN_SECONDS:
+            if self.is_high:
                 await asyncio.sleep(_TURN_SECONDS)

@@ -30,18 +30,18 @@ def subject_of(event: Event) -> str:
     return repo.item_key(number) if number else repo.key
 
 
-def _payload(delivery: Delivery) -> str:
+def _posting(id: str, event: Event) -> Posting:
     """Hints that only say "look again" are made alike, so that a run of them shares one look."""
-    event = delivery.event
-    if isinstance(event, PullChanged) and event.action == "other":
-        delivery = Delivery(id="hint", event=event)
-    return delivery.model_dump_json()
+    is_hint = isinstance(event, PullChanged) and event.action == "other"
+    payload = Delivery(id="hint" if is_hint else id, event=event).model_dump_json()
+    return Posting(Lane(subject_of(event), queue.INBOX), payload, time.time(), is_hint)
 
 
 class Intake:
-    def __init__(self, db: Database, notice: Callable[[Sequence[Posting]], None]) -> None:
-        self.flood = FloodGauge()
-        self._db, self._notice = db, notice
+    def __init__(
+        self, db: Database, notice: Callable[[Sequence[Posting]], None], flood: FloodGauge
+    ) -> None:
+        self._db, self._notice, self._flood = db, notice, flood
         self._waiting: list[tuple[str, Posting, asyncio.Future[None]]] = []
         self._writer: asyncio.Task[None] | None = None
 
@@ -49,8 +49,7 @@ class Intake:
         """Returns once the delivery is on disk. Raises `Unavailable` if it cannot be."""
         if delivery.event is None:
             return
-        lane = Lane(subject_of(delivery.event), queue.INBOX)
-        posting = Posting(lane, _payload(delivery), time.time())
+        posting = _posting(delivery.id, delivery.event)
         stored = asyncio.get_running_loop().create_future()
         self._waiting.append((f"{delivery.event.repo.forge} {delivery.id}", posting, stored))
         self._writer = self._writer or asyncio.create_task(self._write())
@@ -61,7 +60,7 @@ class Intake:
             for _ in range(_TURNS_TO_ARRIVE):
                 await asyncio.sleep(0)
             waiting, self._waiting = self._waiting[:_BATCH], self._waiting[_BATCH:]
-            self.flood.count(len(waiting))
+            self._flood.count(len(waiting))
             batch = {id: posting for id, posting, _ in waiting}
             failure = None
             try:

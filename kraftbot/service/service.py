@@ -17,7 +17,6 @@ from kraftbot.git.mirror import Mirrors
 from kraftbot.sandbox.choose import SandboxName, open_sandbox
 from kraftbot.service import doorbell, inbox, upkeep
 from kraftbot.service.context import Context, News
-from kraftbot.service.flood import FloodGauge
 from kraftbot.service.intake import Intake, repo_of
 from kraftbot.service.membership import Alone, Replica
 from kraftbot.service.outbox import Outbox
@@ -45,8 +44,7 @@ class Service:
     """Set once deliveries can reach us, and so can be asked for again."""
 
     def start(self) -> None:
-        outbox = Outbox(self.context, self.worker.tell)
-        self.worker.start(_Dispatcher(self.context, outbox, self.intake.flood))
+        self.worker.start(_Dispatcher(self.context, Outbox(self.context, self.worker.tell)))
 
 
 @contextlib.asynccontextmanager
@@ -86,7 +84,7 @@ async def assemble(
         worker = Worker(db, membership, scope, operator.policy.budget.daily_usd, [_log_events])
         await stack.enter_async_context(membership.joined(worker.wake, worker.let_go))
         stack.push_async_callback(worker.stop, 0)
-        yield Service(context, worker, Intake(db, worker.notice))
+        yield Service(context, worker, Intake(db, worker.notice, worker.flood))
 
 
 @contextlib.asynccontextmanager
@@ -114,12 +112,11 @@ async def serve(settings: Settings, forges: dict[str, Forge]) -> AsyncIterator[S
 
 
 class _Dispatcher:
-    def __init__(self, context: Context, outbox: Outbox, flood: FloodGauge) -> None:
-        self._context, self._outbox, self._flood = context, outbox, flood
+    def __init__(self, context: Context, outbox: Outbox) -> None:
+        self._context, self._outbox = context, outbox
         self._slots = Slots(_DELIVERIES_AT_ONCE)
 
     async def __call__(self, entry: queue.Entry, item: Item | None) -> News:
-        await self._flood.give_way()
         if entry.lane.name != queue.INBOX:
             effect = _EFFECT.validate_json(entry.payload)
             news = await self._outbox.perform(effect, item) if item else []

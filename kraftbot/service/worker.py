@@ -17,6 +17,7 @@ from kraftbot.engine.item import Item
 from kraftbot.errors import MayRecur, Unavailable
 from kraftbot.redaction import redact
 from kraftbot.service.context import Interrupted, News
+from kraftbot.service.flood import FloodGauge
 from kraftbot.service.membership import Alone
 from kraftbot.store import items, queue
 from kraftbot.store.database import Database, insist
@@ -27,7 +28,7 @@ _FIRST_DELAY = 0.25
 _LONGEST_DELAY = 30
 _MOST_FAULTS = 6
 _LAST_WORDS_SECONDS = 5
-_FLOOD_PAUSE_SECONDS = (1, 2)
+_REPEAT_PAUSE_SECONDS = (1, 2)
 
 log = structlog.get_logger()
 
@@ -47,6 +48,7 @@ class Worker:
     observers: list[Observer] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.flood = FloodGauge()
         self._draining: dict[Lane, asyncio.Task[None]] = {}
         self._refilled: set[Lane] = set()
         self._bell = asyncio.Event()
@@ -101,6 +103,8 @@ class Worker:
             return
         if self._timer:
             self._timer.cancel()
+            if self._timer_at <= at:
+                self.wake()  # It was due, and had yet to ring.
         self._timer_at = at
         self._timer = asyncio.get_running_loop().call_later(at - time.time(), self._ring)
 
@@ -130,6 +134,9 @@ class Worker:
         following: Due | None = None
         try:
             while not self._stopping:
+                if self.flood.is_high and lane.name != queue.CANCEL:
+                    await self.flood.give_way()
+                    following = None  # The item may have moved on meanwhile.
                 if following is None:
                     self._refilled.discard(lane)
                     following = await insist(lambda: self.db.read(self._next_in, lane))
@@ -139,7 +146,7 @@ class Worker:
                     if lane.name == queue.INBOX and entry.payload == last:
                         # The same hint again and again must not use up the forge's rate limit.
                         # Lanes that are flooded together must not all wake together.
-                        await asyncio.sleep(random.uniform(*_FLOOD_PAUSE_SECONDS))
+                        await asyncio.sleep(random.uniform(*_REPEAT_PAUSE_SECONDS))
                         following = None
                     last = entry.payload
                 elif lane not in self._refilled:

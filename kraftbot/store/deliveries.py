@@ -15,6 +15,7 @@ from sqlalchemy import (
     Engine,
     Insert,
     bindparam,
+    case,
     delete,
     func,
     insert,
@@ -42,7 +43,7 @@ def receive(db: Connection, received: Mapping[str, Posting], now: float) -> list
         fresh = set(db.scalars(noted_now.where(deliveries.c.id.in_(received))))
         received = {id: posting for id, posting in received.items() if id in fresh}
     distinct = {posting.payload: posting for posting in received.values()}
-    entries = _batch([[each.lane.subject, payload] for payload, each in distinct.items()], now)
+    entries = _batch([[e.lane.subject, e.payload, e.is_hint] for e in distinct.values()], now)
     return list(distinct.values()) if db.execute(_queueing(db.engine), entries).rowcount else []
 
 
@@ -50,7 +51,7 @@ def forget(db: Connection, before: float) -> None:
     db.execute(delete(deliveries).where(deliveries.c.received_at < before))
 
 
-def _batch(rows: list[list[str]], now: float) -> dict[str, Any]:
+def _batch(rows: list[list[object]], now: float) -> dict[str, Any]:
     return {"rows": to_json(rows).decode(), "now": now}
 
 
@@ -66,11 +67,13 @@ def _noting(engine: Engine) -> Insert:
 
 @functools.lru_cache(maxsize=1)
 def _queueing(engine: Engine) -> Insert:
-    """Leaves out what is in the inbox twice already: one of the two has surely not begun."""
+    """Leaves out a hint that is in the inbox twice already: one of the two has surely not begun."""
     row = elements(engine, "rows")
     subject, payload = row[0].as_string(), row[1].as_string()
     alike = (queue.c.subject == subject, queue.c.lane == INBOX, queue.c.payload == payload)
     waiting = select(func.count()).select_from(queue).where(*alike).scalar_subquery()
-    entries = select(subject, literal(INBOX), payload, _NOW).where(waiting < 2)
+    # Counting reads the whole lane, which only a hint is worth.
+    is_wanted = case((row[2].as_boolean(), waiting), else_=0) < 2
+    entries = select(subject, literal(INBOX), payload, _NOW).where(is_wanted)
     statement = insert(queue).from_select(["subject", "lane", "payload", "due_at"], entries)
     return statement.execution_options(preserve_rowcount=True)

@@ -16,6 +16,7 @@ from kraftbot.store.schema import queue
 
 INBOX = "inbox"
 WORK = "work"
+CANCEL = "cancel"
 
 
 class Lane(NamedTuple):
@@ -29,6 +30,8 @@ class Posting(NamedTuple):
     lane: Lane
     payload: str
     due_at: float
+    is_hint: bool = False
+    """A delivery that others like it make needless."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def add(db: Connection, postings: Sequence[Posting]) -> None:
     if postings:
         rows = [
             {"subject": lane.subject, "lane": lane.name, "payload": payload, "due_at": due_at}
-            for lane, payload, due_at in postings
+            for lane, payload, due_at, _ in postings
         ]
         db.execute(_ADD, rows)
 
@@ -86,6 +89,8 @@ def _lane_name(effect: effects.Effect) -> str:
     match effect:
         case effects.Prepare() | effects.RunStep() | effects.Push() | effects.Release():
             return WORK
+        case effects.Cancel():
+            return CANCEL
         case effects.RerunCi():
             return f"{effect.type} {effect.run_id}"
     return effect.type

@@ -94,13 +94,16 @@ async def test_a_lane_is_in_order_and_a_delivery_is_queued_once(db):
 
 
 async def test_a_hint_is_left_out_once_its_lane_holds_two_like_it(db):
-    hint = Posting(Lane(KEY, queue.INBOX), '{"text": "\\u0000 é \\" \\n"}', 1)
+    hint = Posting(Lane(KEY, queue.INBOX), '{"text": "\\u0000 é \\" \\n"}', 1, is_hint=True)
     batches = [{f"id {now}": hint, f"again {now}": hint} for now in range(3)]
     queued = [await db.write(deliveries.receive, batch, now) for now, batch in enumerate(batches)]
 
     assert queued == [[hint], [hint], []]
     assert (await db.read(queue.first, hint.lane)).payload == hint.payload
     assert await db.read(queue.depth, 9) == {"inbox": 2}
+
+    news = hint._replace(is_hint=False)
+    assert await db.write(deliveries.receive, {"news": news}, 3) == [news]
 
 
 async def test_only_the_newest_alarm_is_kept_and_only_our_subjects_are_due(db):
