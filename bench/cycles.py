@@ -16,6 +16,7 @@ from tests.support.docker import IMAGE, Engine, running_engine
 CYCLES = 8
 _ROUNDS = 5
 _CROWD = 20
+_AGENT_LIKE = "With a commit, and a new sandbox for each task"
 
 Histories = Sequence[Sequence[workload.Moment]]
 RunItems = Callable[[], Awaitable[Histories]]
@@ -26,44 +27,50 @@ def cycle_time(runs: Sequence[Histories]) -> float:
 
 
 async def in_bubblewrap() -> AsyncIterator[Row]:
-    ours, kraft = await _cycle()
+    ours, agent_like, kraft = await _cycle()
     yield Row("A fix cycle of three no-op tasks, in bubblewrap", ours, "ms", kraft, at_most=0.1)
-    yield Row("The same", ours, "ms", ("three bare sandboxes", _floor(_bare_bubblewrap)))
+    yield Row(_AGENT_LIKE, agent_like, "ms", kraft)
+    yield Row("The same", agent_like, "ms", ("three bare sandboxes", _floor(_bare_bubblewrap)))
 
 
 async def in_docker() -> AsyncIterator[Row]:
     with running_engine("docker") as engine:
         settings = {"KRAFT_WORKER_IMAGE": IMAGE, "DOCKER_HOST": engine.url}
-        ours, kraft = await _cycle(KRAFT_SANDBOX="docker", **settings)
+        ours, agent_like, kraft = await _cycle(KRAFT_SANDBOX="docker", **settings)
         floor = _floor(partial(_bare_container, engine))
     yield Row("A fix cycle in Docker", ours, "ms", kraft, at_most=0.5)
-    yield Row("The same", ours, "ms", ("three bare containers", floor))
+    yield Row(_AGENT_LIKE, agent_like, "ms", kraft)
+    yield Row("The same", agent_like, "ms", ("three bare containers", floor))
 
 
 async def crowd() -> AsyncIterator[Row]:
-    async with _contenders(cycles=3, items=_CROWD) as contenders:
+    async with _contenders([workload.loop], cycles=3, items=_CROWD) as contenders:
         ours, theirs = (
             median(map(_span, runs)) for runs in await interleaved(_ROUNDS, *contenders)
         )
     yield Row(f"{_CROWD} three-cycle items at once", ours, "s", ("Kraft", theirs), at_most=0.5)
 
 
-async def _cycle(**settings: str) -> tuple[float, tuple[str, float]]:
-    async with _contenders(CYCLES, 1, **settings) as contenders:
-        ours, theirs = map(cycle_time, await interleaved(_ROUNDS, *contenders))
-    return ours, ("Kraft", theirs)
+async def _cycle(**settings: str) -> tuple[float, float, tuple[str, float]]:
+    loops = (workload.loop, workload.agent_like_loop)
+    async with _contenders(loops, CYCLES, 1, **settings) as contenders:
+        ours, agent_like, theirs = map(cycle_time, await interleaved(_ROUNDS, *contenders))
+    return ours, agent_like, ("Kraft", theirs)
 
 
 @contextlib.asynccontextmanager
-async def _contenders(cycles: int, items: int, **settings: str) -> AsyncIterator[list[RunItems]]:
+async def _contenders(
+    loops: Sequence[Callable[[int], workload.Json]], cycles: int, items: int, **settings: str
+) -> AsyncIterator[list[RunItems]]:
+    """kraftbot with each of the loops, and then Kraft with the plain one."""
     async with (
         installed(**settings) as bot,
         peers.kraft(cycles) as kraft,
         bot.serving(),
         kraft.serving() as server,
     ):
-        repo = await bot.repo(workload.loop(cycles))
-        yield [partial(bot.run_items, repo, items), partial(kraft.run_items, server, items)]
+        ours = [partial(bot.run_items, await bot.repo(loop(cycles)), items) for loop in loops]
+        yield [*ours, partial(kraft.run_items, server, items)]
 
 
 def _span(run: Histories) -> float:

@@ -7,35 +7,38 @@ from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from statistics import median
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, delete, func, select
 
 from bench import floor, peers, workload
 from bench.bot import KRAFTBOT, Bot, installed
 from bench.figures import Row, interleaved
 from bench.flood import Flood, Flooded, labelled
 from bench.processes import serving
-from kraftbot.store.schema import deliveries
+from kraftbot.store.queue import INBOX
+from kraftbot.store.schema import deliveries, queue
 
 _ROUNDS = 7
 _PULLS = 20
 _RUNNING = 4
 
 
-async def flood_of_labels(bot: Bot) -> Flood:
+async def flood_of(bot: Bot, action: str) -> Flood:
     """About pull requests that the bot serves, so that it has to act on what it is sent."""
     repo = await bot.repo(workload.loop(cycles=0))
     await bot.run_items(repo, _PULLS)
-    payloads = list(map(labelled, repo.pulls.values()))
+    payloads = [labelled(pull) | {"action": action} for pull in repo.pulls.values()]
     return Flood(bot.home.parent, payloads, bot.github.deliveries.secret)
 
 
 async def stored(bot: Bot, flood: Flood) -> Flooded:
-    """Flood the bot, check that it kept all that it acknowledged, and let it catch up."""
+    """Flood the bot, and check that it kept all that it acknowledged."""
     assert bot.github.webhook_url
     before = await bot.db.read(_count)
     flooded = await flood.at(bot.github.webhook_url)
     if await bot.db.read(_count) - before < flooded.answered:
         raise RuntimeError("A delivery was acknowledged and not stored.")
+    # It would take a minute to work through them, on the cores that the next contender needs.
+    await bot.db.write(lambda db: db.execute(delete(queue).where(queue.c.lane == INBOX)))
     await bot.settle()
     return flooded
 
@@ -48,16 +51,20 @@ async def measure() -> AsyncIterator[Row]:
         peers.pr_agent(bot.github) as pr_agent,
         _forgetful(bot) as bare,
     ):
-        flood = await flood_of_labels(bot)
-        own = partial(stored, bot, flood), partial(_among_items, bot, flood)
-        others = (partial(flood.at, url) for url in (probot, bare, pr_agent))
-        ours, busy, theirs, unstored, slow = await interleaved(_ROUNDS, *own, *others)
-    yield Row("Deliveries", _rate(ours), "/s", ("Probot", _rate(theirs)), at_least=1.25)
+        flood, labels = await flood_of(bot, "synchronize"), await flood_of(bot, "labeled")
+        own = [partial(stored, bot, each) for each in (flood, labels)]
+        own.append(partial(_among_items, bot, flood))
+        # PR-Agent would try to review a push, and it hangs up when it finds no GitHub.
+        others = partial(flood.at, probot), partial(flood.at, bare), partial(labels.at, pr_agent)
+        ours, hints, busy, theirs, unstored, slow = await interleaved(_ROUNDS, *own, *others)
+    probots = ("Probot", _rate(theirs))
+    yield Row("Deliveries of pushes, each queued", _rate(ours), "/s", probots, at_least=1.25)
     yield Row("The same", _rate(ours), "/s", ("PR-Agent", _rate(slow)), at_least=50)
     yield Row("The same", _rate(ours), "/s", ("aiohttp that only verifies", _rate(unstored)))
     yield Row("Their p99", _p99(ours), "ms", ("Probot", _p99(theirs)), at_most=1)
     among = f"Their p99 while {_RUNNING} items run cycles"
     yield Row(among, _p99(busy), "ms", ("Probot", _p99(theirs)), at_most=1)
+    yield Row("Deliveries of labels, which share entries", _rate(hints), "/s", probots)
 
 
 @contextlib.asynccontextmanager

@@ -12,6 +12,8 @@ LOG_LINES = 20_000
 COMMENT_LENGTH = 6_500
 COMMANDS = 20
 ITEMS = 1_000
+COMMITS = 1_000
+PUSHES = 10
 
 # Each is repeated to a comment's length. All but the first are hard on a parser.
 _COMMENTS = {
@@ -30,6 +32,13 @@ def sources(scale: int, word: str) -> dict[str, str]:
     """Every tenth line has the word, so that two versions differ in many hunks."""
     text = "".join(f"x{n} = {word if n % 10 == 0 else n}\n" for n in range(1, 200))
     return {f"src/{n // 20}/m{n}.py": f"# {n}\n{text}" for n in range(FILES * scale)}
+
+
+def commits(scale: int, parent: str) -> bytes:
+    """For `git fast-import`: a line of commits that ends at refs/history."""
+    head = "commit refs/history\ncommitter Bench <b@example.com> 0 +0000\ndata 0\n"
+    changes = [f"M 100644 inline old/{n % 50}\ndata <<.\n{n}\n.\n" for n in range(COMMITS * scale)]
+    return f"{head}from {parent}\n{head.join(changes)}".encode()
 
 
 def comments(scale: int) -> dict[str, str]:

@@ -97,7 +97,9 @@ async def serving(
         return False
 
     try:
-        async with aiohttp.ClientSession(url, raise_for_status=True) as http:
+        # Kraft hangs up after five idle seconds, and a request must not meet that moment.
+        connector = aiohttp.TCPConnector(keepalive_timeout=2)
+        async with aiohttp.ClientSession(url, connector=connector, raise_for_status=True) as http:
             await until(is_ready, every=0.01)
             yield Server(process.pid, url, http, time.perf_counter() - began)
     finally:

@@ -41,7 +41,7 @@ async def _on(database: str, **settings: str) -> AsyncIterator[Row]:
         yield Row(f"{database}: an event", await bot.db.read(_row_size, "events"), "B")
         yield Row(f"{database}: an item's events", len(await bot.history(repo.pulls[1])))
 
-        flood = await deliveries.flood_of_labels(bot)
+        flood = await deliveries.flood_of(bot, "synchronize")
         before = server.cpu_seconds()
         flooded = await deliveries.stored(bot, flood)
         each = (server.cpu_seconds() - before) / flooded.answered

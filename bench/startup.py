@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from statistics import median
 
-from bench import peers
+from bench import peers, workload
 from bench.bot import installed
 from bench.figures import Row, interleaved
 from bench.processes import Server
@@ -25,8 +25,15 @@ async def measure() -> AsyncIterator[Row]:
         ours, theirs = map(median, await interleaved(_ROUNDS, *starts))
         yield Row("Start to ready", ours, "ms", ("Kraft", theirs), at_most=0.5)
         async with bot.serving() as server, kraft.serving() as peer:
-            await asyncio.sleep(_REST_SECONDS)
-            yield Row("Idle memory", server.memory(), "MiB", ("Kraft", peer.memory()), at_most=0.5)
+            yield await _at_rest("Idle memory", server, peer)
+            await bot.run_items(await bot.repo(workload.loop(cycles=1)), 1)
+            await kraft.run_items(peer, 1)
+            yield await _at_rest("The same after an item", server, peer)
+
+
+async def _at_rest(measure: str, server: Server, peer: Server) -> Row:
+    await asyncio.sleep(_REST_SECONDS)
+    return Row(measure, server.memory(), "MiB", ("Kraft", peer.memory()), at_most=0.5)
 
 
 async def _ready_after(start: Start) -> float:

@@ -12,11 +12,12 @@ from bench.processes import Server, run, timed
 from kraftbot.conversation import summary
 from kraftbot.demo.github import PullRequest
 from kraftbot.git import diffs
+from kraftbot.git.command import git
 from kraftbot.git.mirror import Mirror
 from kraftbot.store import items
 from kraftbot.tasks.reports import ReportContext, read_report
 from tests.support.bot import key_of
-from tests.support.chains import node, sh
+from tests.support.chains import LINT, MEND, node, sh
 
 _SCALE = 10
 _TOKEN = "the benchmark's own token"
@@ -66,6 +67,7 @@ async def _tour(scale: int) -> tuple[_Tour, int]:
         with stalls.watching(server.url) as longest_stall:
             tour = _Tour(bot, server, scale, longest_stall)
             pull = await _pull_requests(tour)
+            await _histories(tour)
             await _comments(tour, pull, small.pulls[1])
             await waiting.multiply(bot, small.pulls[2], range(3, inputs.ITEMS * scale))
             await _pages(tour, pull)
@@ -96,6 +98,20 @@ async def _pull_requests(tour: _Tour) -> PullRequest:
         repo = await github.create_repo(f"acme/wide{index}", files)
         await tour.react(name, repo.open_pull(inputs.sources(scale, "new")))
     return repo.pulls[1]
+
+
+async def _histories(tour: _Tour) -> None:
+    """The repository's, and then an item's, in which each push had a finding and a repair."""
+    repo = await tour.bot.repo(node("lint", LINT, repair=MEND))
+    script = inputs.commits(tour.scale, repo.branches[repo.default_branch])
+    await git(repo.git.path, "fast-import", "--quiet", stdin=script)
+    tip = await git(repo.git.path, "rev-parse", "refs/history")
+    await repo.force_push(repo.default_branch, tip.decode().strip())
+    await tour.react("A first pull request on a long history", repo.open_pull({"a.txt": "BAD\n"}))
+    pull = repo.pulls[1]
+    for n in range(inputs.PUSHES * tour.scale):
+        await tour.react("The last of many pushes", pull.push({"a.txt": f"BAD {'x' * n}\n"}))
+    await tour.time("Page: that item", _fetch(tour.server, f"/items/{key_of(pull)}"))
 
 
 async def _comments(tour: _Tour, pull: PullRequest, small: PullRequest) -> None:

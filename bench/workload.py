@@ -37,6 +37,19 @@ def loop(cycles: int) -> Json:
     }
 
 
+def agent_like_loop(cycles: int) -> Json:
+    """The same, but the repair is committed and no task leaves its sandbox fit for the next."""
+    use_up = ": > /dev/shm/used"
+    judge, mend = use_up, f"{use_up}; echo more >> a.txt"
+    return loop(cycles) | {
+        "tasks": [task("measure", f"sh -c '{use_up}; . ./measure.sh' - {cycles}")],
+        "fix_loop": {
+            "tasks": [task("mend", f"sh -c '{mend}'")],
+            "judge": task("judge", f"sh -c '{judge}'"),
+        },
+    }
+
+
 def project(*nodes: Json, **chain: Any) -> dict[str, str]:
     """A repository's files, with kraftbot's chain if there are nodes."""
     return {**FILES, "measure.sh": _MEASURE, **(kraft(*nodes, **chain) if nodes else {})}
