@@ -1,5 +1,6 @@
 """Each way in, at a usual size and at ten times that, with the event loop's longest stall."""
 
+import gc
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from bench.bot import KRAFTBOT, Bot, installed
 from bench.figures import Row
 from bench.flood import labelled
 from bench.processes import Server, run, timed
+from kraftbot.cli.main import GC_THRESHOLD
 from kraftbot.conversation import summary
 from kraftbot.demo.github import PullRequest
 from kraftbot.git import diffs
@@ -160,6 +162,7 @@ async def _parts(tour: _Tour, pull: PullRequest) -> None:
     """Called directly, since a pull request's fixed costs would hide how they grow."""
     item = await tour.bot.db.read(items.load, key_of(pull))
     assert item
+    gc.set_threshold(GC_THRESHOLD)
     context = ReportContext(task="lint", tree="/tree", files=inputs.sources(tour.scale, ""))
     for format, text in inputs.reports(tour.scale).items():
         tour.seconds[f"Reading a {format} report"] = _cpu(

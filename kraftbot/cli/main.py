@@ -19,6 +19,9 @@ app = typer.Typer(
 app.add_typer(view.app, name="view")
 app.add_typer(item.app, name="item")
 
+GC_THRESHOLD = 10_000
+"""At Python's 700, collecting garbage takes over half the time of reading a large report."""
+
 Sandbox = StrEnum("Sandbox", "auto bubblewrap docker host")
 SchemaName = StrEnum("SchemaName", "chain library policy result")
 
@@ -37,8 +40,7 @@ def main(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
-    # At Python's 700, collecting garbage takes over half the time of reading a large report.
-    gc.set_threshold(10_000)
+    gc.set_threshold(GC_THRESHOLD)
 
 
 @app.command()

@@ -157,11 +157,17 @@ class Mirror:
     async def is_ancestor(self, earlier: str, later: str) -> bool:
         return await self.merge_base(earlier, later) == earlier
 
-    async def lost_from(self, head: str, commit: str) -> bool:
-        """Whether `head` has neither this commit nor a rebased copy of it."""
-        if not await self.has(commit):
-            return False
-        return (await self._line("cherry", head, commit, f"{commit}^")).startswith("+")
+    async def lost_from(self, head: str, commits: Collection[str]) -> list[str]:
+        """Those of which `head` has neither the commit itself nor a rebased copy."""
+        if not commits:
+            return []
+        outside = await self._line("rev-list", "--ignore-missing", *commits, f"^{head}")
+        return [
+            commit
+            for commit in commits
+            if commit in outside
+            and (await self._line("cherry", head, commit, f"{commit}^")).startswith("+")
+        ]
 
     async def entries(self, commit: str, *within: str) -> list[TreeEntry]:
         listing = as_text(await self.git("ls-tree", "-r", "-z", commit, "--", *within))

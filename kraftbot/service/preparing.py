@@ -36,7 +36,7 @@ async def prepare(context: Context, item: Item, job: Prepare) -> Prepared | Misc
         unmatched=tuple({p.path: p for p in picky if not any(map(matcher(p.task.paths), changed))}),
     )
     own = [commit.sha for commit in item.pushed if not commit.merge_base]
-    return Prepared(job.id, plan, tuple([sha for sha in own if await mirror.lost_from(head, sha)]))
+    return Prepared(job.id, plan, tuple(await mirror.lost_from(head, own)))
 
 
 def _suited(context: Context, item: Item, rules: Rules) -> Rules:

@@ -1,4 +1,4 @@
-"""Fetches that are asked for at the same time."""
+"""Fetches that are asked for at the same time, and what a new head has lost."""
 
 import asyncio
 
@@ -35,3 +35,15 @@ async def test_a_missing_ref_fails_only_its_own_caller(project, tmp_path):
     )
     assert before == after == [project.git("rev-parse", "change")]
     assert isinstance(missing, Unavailable)
+
+
+async def test_only_a_commit_that_was_dropped_is_lost(project, tmp_path):
+    kept, dropped, rebased = (
+        project.commit({name: "x\n"}).git("rev-parse", "HEAD") for name in ("b", "c", "d")
+    )
+    project.git("switch", "-qc", "forced", kept)
+    project.git("cherry-pick", rebased)
+    mirror = Mirror(tmp_path / "mirror")
+    _, (head,) = await fetch_at_once(project, mirror, "change", "forced")
+
+    assert await mirror.lost_from(head, [kept, "1" * 40, dropped, rebased]) == [dropped]
