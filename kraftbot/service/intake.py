@@ -13,8 +13,8 @@ from webhooks.events import Delivery, Event, PullChanged
 
 # Looking for repeats takes a parameter for each, and a statement may have only so many.
 _BATCH = 1_000
-# A request that has reached the socket takes so many turns of the event loop to get here.
-_TURNS_TO_ARRIVE = 3
+# A request that has been read takes so many turns of the event loop to get here.
+_TURNS_TO_ARRIVE = 2
 
 
 def repo_of(event: Event) -> Repo:
