@@ -84,8 +84,11 @@ async def test_a_run_of_hints_shares_its_looks_at_the_forge(bot):
     pull = await repo.open_pull({"a.txt": "x"})
     await bot.settle()
     before = len(bot.github.requests)
-    for number in range(50):
-        await pull.label(f"label {number}")
-    await bot.settle()
+    # A run begins when one hint waits behind another, and a server that keeps up never sees that.
+    bot.github.faults.fail(match="GET .*/pulls/1$")
+    for run in (range(2), range(2, 50)):
+        for number in run:
+            await pull.label(f"label {number}")
+        await bot.settle()
     assert len((await bot.item(pull)).pull.labels) == 50
     assert len(bot.github.requests) - before < 15
